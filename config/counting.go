@@ -1,0 +1,42 @@
+package config
+
+import (
+	"net/netip"
+
+	"github.com/spf13/pflag"
+)
+
+// Counting holds the settings that decide verdicts.
+type Counting struct {
+	Fraud             string // "on" or "off"
+	LoopLimit         int
+	ViewerFloodLimit  int
+	NetworkFloodLimit int
+	EpochAttempts     int
+	BlockedNetworks   []netip.Prefix
+	RequireCatalog    bool
+
+	SigningKey, PreviousSigningKey Secret
+
+	TrustedProxies []netip.Prefix
+	ClientIPHeader string
+}
+
+var localNetworks = []netip.Prefix{
+	netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"),
+	netip.MustParsePrefix("192.168.0.0/16"), netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("fc00::/7"),
+}
+
+func (c *Counting) define(flags *pflag.FlagSet) {
+	choiceVar(flags, &c.Fraud, "fraud", []string{"on", "off"}, "the bot, loop and flood rules")
+	intVar(flags, &c.LoopLimit, "loop-limit", 10, 0, 10_000, "views of one video by one viewer in 2 minutes; 0 for no limit")
+	intVar(flags, &c.ViewerFloodLimit, "viewer-flood-limit", 240, 0, 10_000, "views of any videos by one viewer in 2 minutes; 0 for no limit")
+	intVar(flags, &c.NetworkFloodLimit, "network-flood-limit", 600, 0, 10_000, "viewers of one video from one public network in 2 minutes; 0 for no limit")
+	intVar(flags, &c.EpochAttempts, "epoch-attempts", 2_000_000, 1000, 100_000_000, "views in 2 minutes, in one partition, above which the look-back shrinks to save memory")
+	listVar(flags, &c.BlockedNetworks, "blocked-networks", nil, parseNetwork, "addresses and ranges whose views never count")
+	flags.BoolVar(&c.RequireCatalog, "require-catalog", false, "count views only for videos in the catalogue")
+	secretVar(flags, &c.SigningKey, "signing-key", "count only beacons with a playback token signed with this key")
+	secretVar(flags, &c.PreviousSigningKey, "previous-signing-key", "a second key to accept while you rotate")
+	listVar(flags, &c.TrustedProxies, "trusted-proxies", localNetworks, parseNetwork, "proxies whose word on the client's address is taken, or none")
+	flags.StringVar(&c.ClientIPHeader, "client-ip-header", "X-Forwarded-For", "`header` in which trusted proxies give the client's address")
+}

@@ -1,0 +1,92 @@
+// Package config holds viewtally's settings and their checks. Every setting is
+// a flag, a VIEWTALLY_* variable and a key in the --config file.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+// Role is one of the jobs that serve can do.
+type Role string
+
+// The roles.
+const (
+	Ingest    Role = "ingest"
+	Aggregate Role = "aggregate"
+	Sink      Role = "sink"
+	Query     Role = "query"
+)
+
+var allRoles = []Role{Ingest, Aggregate, Sink, Query}
+
+// Serve holds the settings of `viewtally serve`.
+type Serve struct {
+	Roles       []Role
+	Listen      string
+	AdminListen string
+	AdminHosts  []string
+	Token       Secret
+
+	Storage
+	Counting
+
+	CacheSize       int64
+	ArchiveInterval time.Duration
+	LogLevel        string
+	LogFormat       string
+}
+
+// Define adds the settings to flags, and gives them their defaults.
+func (s *Serve) Define(flags *pflag.FlagSet) {
+	listVar(flags, &s.Roles, "roles", allRoles, oneOf(allRoles), "jobs that this instance does")
+	flags.StringVar(&s.Listen, "listen", "127.0.0.1:8080", "`address` of the public API")
+	flags.StringVar(&s.AdminListen, "admin-listen", "127.0.0.1:9090", "`address` of the dashboard, health checks, metrics and profiles")
+	listVar(flags, &s.AdminHosts, "admin-hosts", nil, anyText, "host names that the dashboard answers to, besides localhost and addresses")
+	secretVar(flags, &s.Token, "token", "bearer token for the backend's API (default: made in DATA_DIR/token)")
+	s.Counting.define(flags)
+	s.Storage.Define(flags)
+	sizeVar(flags, &s.CacheSize, "row-cache-size", 64<<20, 1<<20, "memory for the counter rows that workers keep at hand")
+	flags.DurationVar(&s.ArchiveInterval, "archive-interval", 10*time.Minute, "longest that an event waits to be archived")
+	choiceVar(flags, &s.LogLevel, "log-level", []string{"info", "debug", "warn", "error"}, "least severe messages to print")
+	choiceVar(flags, &s.LogFormat, "log-format", []string{"text", "json"}, "format of messages")
+}
+
+// Has reports whether the instance has a role.
+func (s *Serve) Has(role Role) bool { return slices.Contains(s.Roles, role) }
+
+// Check reports the first setting that is wrong in itself or beside another.
+func (s *Serve) Check() error {
+	if len(s.Roles) == 0 {
+		return fmt.Errorf("--roles must name at least one of %s", joinList(allRoles))
+	}
+	for flag, address := range map[string]string{"--listen": s.Listen, "--admin-listen": s.AdminListen} {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return fmt.Errorf("%s: bad value %q: must be HOST:PORT or :PORT", flag, address)
+		}
+	}
+	if s.ArchiveInterval < time.Second {
+		return fmt.Errorf("--archive-interval: bad value %q: must be at least 1s", s.ArchiveInterval)
+	}
+	if err := s.Storage.Check(); err != nil {
+		return err
+	}
+	if !s.Clustered() {
+		return nil
+	}
+	needsStore := s.Has(Aggregate) || s.Has(Sink) || s.Has(Query) || s.RequireCatalog
+	switch {
+	case s.Token == "":
+		return errors.New("a clustered server needs --token or --token-file, the same on every instance")
+	case needsStore && len(s.Cassandra.Hosts) == 0:
+		return errors.New("--nats-url needs --cassandra-hosts too, except with --roles=ingest and no --require-catalog")
+	case s.Has(Sink) && s.ArchiveURL == "":
+		return errors.New("a clustered sink needs --archive-url: a file:// folder that all sinks share, or an s3:// bucket")
+	}
+	return nil
+}

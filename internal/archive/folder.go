@@ -1,0 +1,87 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"viewtally/internal/durable"
+)
+
+// Readers of Parquet skip names that start with a dot.
+const stagingDir = ".staging"
+
+// No live writer takes this long over one file.
+const abandonedAfter = time.Hour
+
+// Folder is a Bucket on a local or shared file system.
+type Folder struct{ root string }
+
+// OpenFolder makes the folder if need be, and removes what crashed writers left in it.
+func OpenFolder(root string) (*Folder, error) {
+	staging := filepath.Join(root, stagingDir)
+	if err := durable.MkdirAll(staging, 0o755); err != nil {
+		return nil, fmt.Errorf("open archive: %w", err)
+	}
+	leftovers, err := os.ReadDir(staging)
+	if err != nil {
+		return nil, fmt.Errorf("open archive: %w", err)
+	}
+	for _, entry := range leftovers {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > abandonedAfter {
+			_ = os.Remove(filepath.Join(staging, entry.Name())) // another worker may have been first
+		}
+	}
+	return &Folder{root: root}, nil
+}
+
+// Put implements Bucket.
+func (f *Folder) Put(_ context.Context, name string, data []byte) error {
+	path := f.path(name)
+	// Only the date's folder is made here. If the root is gone, say because a
+	// share was unmounted, making it again would scatter the archive.
+	if err := durable.Mkdir(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	staging := filepath.Join(f.root, stagingDir)
+	if err := durable.Mkdir(staging, 0o755); err != nil {
+		return err
+	}
+	return durable.WriteFile(path, staging, data, 0o644)
+}
+
+// List implements Bucket.
+func (f *Folder) List(ctx context.Context, visit func(name string, size int64) error) error {
+	return fs.WalkDir(os.DirFS(f.root), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return fmt.Errorf("list archive %s: %w", f.root, err)
+		}
+		if entry.IsDir() && name == stagingDir {
+			return fs.SkipDir
+		}
+		if entry.IsDir() || !strings.HasSuffix(name, ".parquet") {
+			return nil
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return visit(name, info.Size())
+	})
+}
+
+// Open implements Bucket.
+func (f *Folder) Open(_ context.Context, name string) (File, error) {
+	file, err := os.Open(f.path(name))
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (f *Folder) path(name string) string { return filepath.Join(f.root, filepath.FromSlash(name)) }

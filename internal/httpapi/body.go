@@ -1,0 +1,100 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/gzip"
+	"github.com/valyala/fasthttp"
+)
+
+// Bodies up to this size have arrived before the handler starts. Larger ones are streamed.
+const prefetchedBytes = 8 << 10
+
+// A caller with the token may take this long to send a large body.
+const uploadTimeout = time.Minute
+
+// Body returns the request's body, unpacked if it is gzip, and refuses one of
+// more than limit bytes. The result is valid until the handler returns.
+func Body(ctx *fasthttp.RequestCtx, limit int) ([]byte, error) {
+	if !hasBody(ctx) {
+		return nil, nil
+	}
+	var body bytes.Buffer
+	err := ReadBody(ctx, &body, limit)
+	return body.Bytes(), err
+}
+
+// ReadBody is Body into a buffer that the caller reuses.
+func ReadBody(ctx *fasthttp.RequestCtx, into *bytes.Buffer, limit int) error {
+	if !hasBody(ctx) {
+		return nil
+	}
+	declared := ctx.Request.Header.ContentLength()
+	if declared > limit {
+		return tooLarge(limit)
+	}
+	packed := &io.LimitedReader{R: ctx.RequestBodyStream(), N: int64(limit) + 1}
+	err := unpack(into, packed, ctx.Request.Header.ContentEncoding(), limit)
+	var problem *Problem
+	switch {
+	case errors.As(err, &problem):
+		return problem
+	case into.Len() > limit || packed.N == 0:
+		return tooLarge(limit)
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return Errorf(fasthttp.StatusRequestTimeout, "the body did not arrive in time")
+	case err != nil:
+		return BadRequest("the body cannot be read: %v", err)
+	case int64(declared) > int64(limit)+1-packed.N:
+		// fasthttp reports a connection that closed early as a plain end of input.
+		return BadRequest("the body is shorter than its Content-Length")
+	}
+	return nil
+}
+
+func unpack(into *bytes.Buffer, from io.Reader, encoding []byte, limit int) (err error) {
+	switch {
+	case len(encoding) == 0 || bytes.EqualFold(encoding, []byte("identity")):
+	case bytes.EqualFold(encoding, []byte("gzip")):
+		if from, err = gzip.NewReader(from); err != nil {
+			return err
+		}
+		from = io.LimitReader(from, int64(limit)+1)
+	default:
+		return Errorf(fasthttp.StatusUnsupportedMediaType, "Content-Encoding must be gzip or absent")
+	}
+	_, err = into.ReadFrom(from)
+	return err
+}
+
+func hasBody(ctx *fasthttp.RequestCtx) bool {
+	return ctx.Request.Header.ContentLength() != 0 && ctx.RequestBodyStream() != nil
+}
+
+func hasStreamedBody(ctx *fasthttp.RequestCtx) bool {
+	const chunked = -1
+	length := ctx.Request.Header.ContentLength()
+	return (length == chunked || length > prefetchedBytes) && ctx.RequestBodyStream() != nil
+}
+
+func tooLarge(limit int) *Problem {
+	return Errorf(fasthttp.StatusRequestEntityTooLarge, "the body is larger than %s unpacked", humanize.IBytes(uint64(limit)))
+}
+
+// skipBody reads on for a moment after a refusal. Closing a connection with
+// unread input resets it, and a client that is still sending never sees the reply.
+func skipBody(ctx *fasthttp.RequestCtx) {
+	const patience, mostBytes = 500 * time.Millisecond, 128 << 20
+	if !hasStreamedBody(ctx) {
+		return
+	}
+	_ = ctx.Conn().SetReadDeadline(time.Now().Add(patience))
+	if _, err := io.CopyN(io.Discard, ctx.RequestBodyStream(), mostBytes); !errors.Is(err, io.EOF) {
+		ctx.SetConnectionClose()
+	}
+}

@@ -1,0 +1,194 @@
+// Package httpapi is what every route on the public listener shares: routing,
+// the token, CORS, limits, errors and request metrics.
+package httpapi
+
+import (
+	"bytes"
+	"crypto/subtle"
+	"errors"
+	"log/slog"
+	"net/url"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/event"
+)
+
+// Access says who may call a route.
+type Access uint8
+
+// The kinds of access.
+const (
+	// Token routes need the bearer token, and are closed to other origins.
+	Token Access = iota
+	// Public routes are open to anyone, from any origin.
+	Public
+)
+
+// Handler answers a request. id is the path's decoded and normalised id, if the
+// route has one, and is valid until the handler returns. A *Problem is sent to
+// the caller. Any other error is logged, and the caller gets a 503.
+type Handler func(ctx *fasthttp.RequestCtx, id []byte) error
+
+// Route is one method on one path. GET also answers HEAD.
+type Route struct {
+	Method string
+	// Path may hold one segment in braces, such as {videoId}.
+	Path   string
+	Access Access
+	Handle Handler
+}
+
+type route struct {
+	Route
+	prefix, idName, suffix string
+	meter                  *meter
+}
+
+// Router sends requests to routes.
+type Router struct {
+	routes    []*route
+	token     []byte
+	log       *slog.Logger
+	meters    meters
+	unmatched *meter
+}
+
+// NewRouter returns a Router that tries routes in order.
+func NewRouter(routes []Route, token string, log *slog.Logger, registry prometheus.Registerer) *Router {
+	r := &Router{token: []byte(token), log: log, meters: newMeters(registry)}
+	r.unmatched = r.meters.of("other", "other")
+	for _, given := range routes {
+		compiled := &route{Route: given, meter: r.meters.of(given.Method, given.Path)}
+		var rest string
+		compiled.prefix, rest, _ = strings.Cut(given.Path, "{")
+		compiled.idName, compiled.suffix, _ = strings.Cut(rest, "}")
+		r.routes = append(r.routes, compiled)
+	}
+	return r
+}
+
+// Handle is the server's handler.
+func (r *Router) Handle(ctx *fasthttp.RequestCtx) {
+	meter := r.unmatched
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.log.Error("request handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			ctx.Response.Reset()
+			ctx.SetConnectionClose()
+			Errorf(fasthttp.StatusInternalServerError, "viewtally has a bug: see its log").write(ctx)
+		}
+		meter.observe(ctx.Response.StatusCode(), time.Since(ctx.Time()))
+	}()
+
+	// Path() would decode %2F and collapse segments, which changes ids.
+	path := ctx.URI().PathOriginal()
+	method := ctx.Method()
+	if ctx.IsHead() {
+		method = []byte(fasthttp.MethodGet)
+	}
+	for _, route := range r.routes {
+		if string(method) != route.Method {
+			continue
+		}
+		if id, ok := route.match(path); ok {
+			meter = route.meter
+			r.finish(ctx, route.Path, r.call(ctx, route, id))
+			return
+		}
+	}
+	r.finish(ctx, "", r.answerOtherMethod(ctx, path))
+}
+
+func (r *Router) call(ctx *fasthttp.RequestCtx, route *route, id []byte) (err error) {
+	switch {
+	case route.Access == Public:
+		allowOrigin(ctx)
+	case !r.hasToken(ctx):
+		return Errorf(fasthttp.StatusUnauthorized, "this request needs the server's token, as Authorization: Bearer TOKEN")
+	case hasStreamedBody(ctx):
+		_ = ctx.Conn().SetReadDeadline(time.Now().Add(uploadTimeout)) // a closed connection fails the read
+	}
+	if route.idName != "" {
+		if id, err = decodeID(id); err != nil {
+			return BadRequest("%s %v", route.idName, err)
+		}
+	}
+	return route.Handle(ctx, id)
+}
+
+func (r *Router) finish(ctx *fasthttp.RequestCtx, path string, err error) {
+	if err == nil {
+		return
+	}
+	problem, ok := errors.AsType[*Problem](err)
+	if !ok {
+		// The cause may name internal hosts, so the public does not see it.
+		r.log.Warn("request failed", "route", path, "error", err)
+		problem = Unavailable("a service behind viewtally did not answer: try again")
+	}
+	skipBody(ctx)
+	problem.write(ctx)
+}
+
+func (r *route) match(path []byte) (id []byte, ok bool) {
+	if r.idName == "" {
+		return nil, string(path) == r.prefix
+	}
+	end := len(path) - len(r.suffix)
+	if end < len(r.prefix) || string(path[end:]) != r.suffix || string(path[:len(r.prefix)]) != r.prefix {
+		return nil, false
+	}
+	id = path[len(r.prefix):end]
+	return id, bytes.IndexByte(id, '/') < 0
+}
+
+func decodeID(id []byte) ([]byte, error) {
+	if bytes.IndexByte(id, '%') >= 0 {
+		decoded, err := url.PathUnescape(string(id))
+		if err != nil {
+			return nil, errors.New("must be percent-encoded: write % as %25")
+		}
+		id = []byte(decoded)
+	}
+	return event.NormalizeID(id)
+}
+
+func (r *Router) hasToken(ctx *fasthttp.RequestCtx) bool {
+	scheme, token, _ := bytes.Cut(ctx.Request.Header.Peek(fasthttp.HeaderAuthorization), []byte(" "))
+	return len(r.token) > 0 && bytes.EqualFold(scheme, []byte("Bearer")) &&
+		subtle.ConstantTimeCompare(bytes.TrimSpace(token), r.token) == 1
+}
+
+// answerOtherMethod handles preflights, and requests that no route takes.
+func (r *Router) answerOtherMethod(ctx *fasthttp.RequestCtx, path []byte) error {
+	var methods, public []string
+	for _, route := range r.routes {
+		if _, ok := route.match(path); ok {
+			methods = append(methods, route.Method)
+			if route.Access == Public {
+				public = append(public, route.Method)
+			}
+		}
+	}
+	if len(methods) == 0 {
+		allowOrigin(ctx)
+		return Errorf(fasthttp.StatusNotFound, "there is no such path on this instance: see /openapi.yaml, and write / in an id as %%2F")
+	}
+	slices.Sort(methods)
+	allowed := strings.Join(methods, ", ")
+	ctx.Response.Header.Set(fasthttp.HeaderAllow, allowed)
+	if !ctx.IsOptions() {
+		return Errorf(fasthttp.StatusMethodNotAllowed, "the method must be one of %s", allowed)
+	}
+	if len(public) > 0 {
+		allowPreflight(ctx, public)
+	}
+	ctx.SetStatusCode(fasthttp.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,184 @@
+package pebblestore
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"viewtally/internal/event"
+	"viewtally/internal/store"
+	"viewtally/internal/wire"
+)
+
+// A cell's key is its table, its name, a zero byte and its shard. Its value is its version and its data.
+const (
+	shardBytes   = 8
+	versionBytes = 8
+)
+
+func appendPrefix(dst []byte, table store.Table, name string) []byte {
+	return append(append(append(dst, byte(table)), name...), 0)
+}
+
+func appendKey(dst []byte, table store.Table, name string, shard event.Shard) []byte {
+	return binary.BigEndian.AppendUint64(appendPrefix(dst, table, name), uint64(shard))
+}
+
+// lane is one table's cells of one shard.
+type lane struct {
+	table store.Table
+	shard event.Shard
+}
+
+// Get implements store.Cells.
+func (s *Store) Get(_ context.Context, table store.Table, shard event.Shard, names []string) ([]store.Cell, error) {
+	cells := make([]store.Cell, len(names))
+	var key []byte
+	for i, name := range names {
+		key = appendKey(key[:0], table, name, shard)
+		version, data, err := s.readVersioned(key)
+		if err != nil {
+			return nil, err
+		}
+		cells[i] = store.Cell{Key: name, Shard: shard, Version: version, Data: data}
+	}
+	return cells, nil
+}
+
+func (s *Store) readVersioned(key []byte) (version uint64, data []byte, err error) {
+	value, err := s.read(key)
+	if value == nil || err != nil {
+		return 0, nil, err
+	}
+	return splitValue(value)
+}
+
+func splitValue(value []byte) (version uint64, data []byte, err error) {
+	if len(value) < versionBytes {
+		return 0, nil, wire.ErrDamaged
+	}
+	return binary.BigEndian.Uint64(value), value[versionBytes:], nil
+}
+
+// Put implements store.Cells.
+func (s *Store) Put(_ context.Context, table store.Table, cells []store.Cell) error {
+	for len(cells) > 0 {
+		shard := cells[0].Shard
+		var others []store.Cell
+		for _, cell := range cells {
+			if cell.Shard != shard {
+				others = append(others, cell)
+			}
+		}
+		if err := s.putLane(lane{table, shard}, cells); err != nil {
+			return err
+		}
+		cells = others
+	}
+	return nil
+}
+
+// putLane writes those of cells that are in the lane. Pebble keeps the last
+// write, not the highest version, and reading each cell first would double the
+// cost. So each lane records the highest version ever written to it, and only
+// cells at or below that mark, which means replays, are looked up.
+func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
+	writer, _ := s.writers.LoadOrStore(l, new(sync.Mutex))
+	writer.(*sync.Mutex).Lock()
+	defer writer.(*sync.Mutex).Unlock()
+
+	markKey := binary.BigEndian.AppendUint64([]byte{highWaterSpace, byte(l.table)}, uint64(l.shard))
+	mark, _, err := s.readVersioned(markKey)
+	if err != nil {
+		return err
+	}
+	batch := s.db.NewBatch()
+	defer func() { err = errors.Join(err, batch.Close()) }()
+	highest := mark
+	var key, value []byte
+	for _, cell := range cells {
+		if cell.Shard != l.shard {
+			continue
+		}
+		key = appendKey(key[:0], l.table, cell.Key, l.shard)
+		if cell.Version <= mark {
+			stored, _, err := s.readVersioned(key)
+			if err != nil {
+				return err
+			}
+			if stored >= cell.Version {
+				continue
+			}
+		}
+		highest = max(highest, cell.Version)
+		value = append(binary.BigEndian.AppendUint64(value[:0], cell.Version), cell.Data...)
+		if err := batch.Set(key, value, nil); err != nil {
+			return err
+		}
+	}
+	if err := batch.Set(markKey, binary.BigEndian.AppendUint64(nil, highest), nil); err != nil {
+		return err
+	}
+	return batch.Commit(pebble.Sync)
+}
+
+// Shards implements store.Cells.
+func (s *Store) Shards(ctx context.Context, table store.Table, names []string) ([][]store.Cell, error) {
+	found := make([][]store.Cell, len(names))
+	iter, err := s.db.NewIterWithContext(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range names {
+		first := appendPrefix(nil, table, name)
+		pastLast := bytes.Clone(first)
+		pastLast[len(pastLast)-1]++
+		iter.SetBounds(first, pastLast)
+		err = visitCells(iter, func(cell store.Cell) error {
+			found[i] = append(found[i], cell)
+			return nil
+		})
+		if err != nil {
+			break
+		}
+	}
+	return found, errors.Join(err, iter.Close())
+}
+
+// Scan implements store.Cells.
+func (s *Store) Scan(ctx context.Context, table store.Table, visit func(store.Cell) error) error {
+	iter, err := s.db.NewIterWithContext(ctx, &pebble.IterOptions{LowerBound: []byte{byte(table)}, UpperBound: []byte{byte(table) + 1}})
+	if err != nil {
+		return err
+	}
+	err = visitCells(iter, func(cell store.Cell) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return visit(cell)
+	})
+	return errors.Join(err, iter.Close())
+}
+
+func visitCells(iter *pebble.Iterator, visit func(store.Cell) error) error {
+	for iter.First(); iter.Valid(); iter.Next() {
+		value, err := iter.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		key := iter.Key()
+		shardAt := len(key) - shardBytes
+		cell := store.Cell{Key: string(key[1 : shardAt-1]), Shard: event.Shard(binary.BigEndian.Uint64(key[shardAt:]))}
+		if cell.Version, cell.Data, err = splitValue(bytes.Clone(value)); err != nil {
+			return err
+		}
+		if err := visit(cell); err != nil {
+			return err
+		}
+	}
+	return iter.Error()
+}

@@ -1,0 +1,79 @@
+// Package store declares what viewtally keeps in Pebble or Cassandra.
+//
+// Nearly all of it is versioned cells. A cell keeps the value with the highest
+// version that was ever written to it, whatever the order of the writes, so any
+// write may be repeated, late, by anyone.
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"viewtally/internal/event"
+)
+
+// Table names a family of cells. The values are stored.
+type Table uint8
+
+// The tables.
+const (
+	// Totals holds a tally.Row for each video and shard, and the baseline under event.NoShard.
+	Totals Table = iota + 1
+	// Sketches holds a tally.Sketch for each video and shard with too many viewers to list.
+	Sketches
+	// Leaders holds a tally.Leaders for each tally.DayKey and shard. A back end may drop them after tally.KeptDays.
+	Leaders
+	// Progress holds each reader's places in each shard.
+	Progress
+	// Imports holds the journal of each import, under event.NoShard.
+	Imports
+)
+
+// Tables lists every table.
+var Tables = []Table{Totals, Sketches, Leaders, Progress, Imports}
+
+func (t Table) String() string {
+	return [...]string{Totals: "totals", Sketches: "sketches", Leaders: "leaders", Progress: "progress", Imports: "imports"}[t]
+}
+
+// Cell is one value. Keys are UTF-8 without control characters.
+type Cell struct {
+	Key   string
+	Shard event.Shard
+	// Version is from 1 to math.MaxInt64: a log sequence, or under event.NoShard
+	// a time in microseconds. It is 0 in a cell that was never written.
+	Version uint64
+	Data    []byte
+}
+
+// Cells reads and writes versioned cells. Reads see every acknowledged write.
+// No method retries for long: that is the caller's choice.
+type Cells interface {
+	// Get returns one shard's cell for each key, in the order of keys. It takes any number of keys.
+	Get(ctx context.Context, table Table, shard event.Shard, keys []string) ([]Cell, error)
+	// Put writes any number of different cells, and returns nil once all are durable. After
+	// an error any of them may have been written, or may still be. Of two values
+	// with one version, either may stay.
+	Put(ctx context.Context, table Table, cells []Cell) error
+	// Shards returns every shard's cell for each key, in the order of keys. It takes any number of keys.
+	Shards(ctx context.Context, table Table, keys []string) ([][]Cell, error)
+	// Scan visits every cell of a table, and stops at visit's first error. A key's cells come together.
+	Scan(ctx context.Context, table Table, visit func(Cell) error) error
+}
+
+// Store is a whole back end.
+type Store interface {
+	Cells
+	// Settle stores an installation-wide value unless the name has one already,
+	// and returns the value that stands. Racing callers all get the same one.
+	Settle(ctx context.Context, name string, proposed []byte) ([]byte, error)
+	Close() error
+}
+
+// PseudonymKeyName is the name under which the pseudonym key is settled.
+const PseudonymKeyName = "pseudonym_key"
+
+// Damaged describes a cell whose data cannot be decoded.
+func (c Cell) Damaged(table Table, cause error) error {
+	return fmt.Errorf("%s of %q in shard %s: %w", table, c.Key, c.Shard, cause)
+}

@@ -1,0 +1,131 @@
+// Package tally defines the values that workers write to the store and pages
+// read from it: a shard's totals and day buckets, its sketch of viewers, and
+// its leaders of a day.
+package tally
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"viewtally/internal/event"
+	"viewtally/internal/wire"
+)
+
+const rowVersion = 1
+
+// KeptDays is how long day buckets and leaders are kept. The archive has the rest.
+const KeptDays = 32
+
+// ListedViewers is how many viewers a row lists itself. Most videos stay below
+// it in every shard, and so never need a sketch.
+const ListedViewers = 32
+
+// Row is what one shard has counted for one video. It is a pure function of the
+// shard's log up to the row's version. Totals and day buckets share one cell,
+// so that a video costs one read and one write, and the two cannot disagree.
+type Row struct {
+	Totals [event.Kinds]uint64
+	// Days holds the days with views among the KeptDays that end at the newest one, oldest first.
+	Days []DayBucket
+	// Viewers lists the first distinct viewers. Once it holds ListedViewers, the video's Sketch has them all.
+	Viewers []uint64
+}
+
+// DayBucket holds the counted views of each hour of a UTC day.
+type DayBucket struct {
+	Day   int32 // as event.DayOf
+	Hours [24]uint32
+}
+
+// Views returns the day's total.
+func (b *DayBucket) Views() (views uint64) {
+	for _, n := range b.Hours {
+		views += uint64(n)
+	}
+	return views
+}
+
+// AddToHour tallies a view in the hour of a Unix time in milliseconds.
+func (r *Row) AddToHour(millis int64) {
+	day := event.DayOf(millis)
+	at := len(r.Days)
+	for at > 0 && r.Days[at-1].Day > day {
+		at--
+	}
+	if at == 0 || r.Days[at-1].Day != day {
+		r.Days = slices.Insert(r.Days, at, DayBucket{Day: day})
+		at++
+	}
+	r.Days[at-1].Hours[(millis-int64(day)*event.DayMillis)/event.HourMillis]++
+	for r.Days[0].Day <= r.Days[len(r.Days)-1].Day-KeptDays {
+		r.Days = slices.Delete(r.Days, 0, 1)
+	}
+}
+
+// AddViewer lists a viewer, if there is room.
+func (r *Row) AddViewer(viewer uint64) {
+	if !r.HasSketch() && !slices.Contains(r.Viewers, viewer) {
+		r.Viewers = append(r.Viewers, viewer)
+	}
+}
+
+// HasSketch reports whether the video has outgrown the row's list of viewers.
+func (r *Row) HasSketch() bool { return len(r.Viewers) >= ListedViewers }
+
+// AppendBinary appends the row's stored form.
+func (r *Row) AppendBinary(dst []byte) []byte {
+	dst = append(dst, rowVersion)
+	for _, total := range r.Totals {
+		dst = binary.AppendUvarint(dst, total)
+	}
+	dst = binary.AppendUvarint(dst, uint64(len(r.Days)))
+	for i := range r.Days {
+		bucket := &r.Days[i]
+		var busyHours uint64
+		for hour, views := range bucket.Hours {
+			if views > 0 {
+				busyHours |= 1 << hour
+			}
+		}
+		dst = binary.AppendUvarint(binary.AppendVarint(dst, int64(bucket.Day)), busyHours)
+		for ; busyHours != 0; busyHours &= busyHours - 1 {
+			dst = binary.AppendUvarint(dst, uint64(bucket.Hours[bits.TrailingZeros64(busyHours)]))
+		}
+	}
+	dst = binary.AppendUvarint(dst, uint64(len(r.Viewers)))
+	for _, viewer := range r.Viewers {
+		dst = binary.LittleEndian.AppendUint64(dst, viewer)
+	}
+	return dst
+}
+
+// ParseRow decodes a stored row. No data is the row of a video with nothing counted.
+func ParseRow(data []byte) (row Row, err error) {
+	if len(data) == 0 {
+		return row, nil
+	}
+	in := wire.NewReader(data)
+	if err := in.Version("counter row", rowVersion); err != nil {
+		return row, err
+	}
+	for kind := range row.Totals {
+		row.Totals[kind] = in.Uvarint()
+	}
+	row.Days = make([]DayBucket, in.Count())
+	for i := range row.Days {
+		row.Days[i].Day = int32(in.Varint())
+		busyHours := in.Uvarint()
+		if busyHours >= 1<<24 {
+			return Row{}, wire.ErrDamaged
+		}
+		for ; busyHours != 0; busyHours &= busyHours - 1 {
+			row.Days[i].Hours[bits.TrailingZeros64(busyHours)] = uint32(in.Uvarint())
+		}
+	}
+	row.Viewers = make([]uint64, in.Count())
+	for i := range row.Viewers {
+		row.Viewers[i] = in.Uint64()
+	}
+	return row, in.Err()
+}
