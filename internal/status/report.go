@@ -1,0 +1,52 @@
+// Package status says how far the readers are behind the log, and who owns what.
+package status
+
+import "time"
+
+// Path is where the public listener serves a Report, to callers with the token.
+const Path = "/api/v1/status"
+
+// Report is one instance's view of the whole installation.
+type Report struct {
+	Time       time.Time `json:"time"`
+	Generation string    `json:"generation"`
+	// Shards lists the current generation's partitions, then those of older ones that still drain.
+	Shards []Shard `json:"shards"`
+	// Disk is set on an embedded server.
+	Disk *Disk `json:"disk,omitempty"`
+	// While LogError or StoreError is set, the figures rest on the last answer that came.
+	LogError   string `json:"logError,omitempty"`
+	StoreError string `json:"storeError,omitempty"`
+}
+
+// Shard describes one partition of one generation.
+type Shard struct {
+	Shard     int64 `json:"shard"`
+	Partition int   `json:"partition"`
+	Draining  bool  `json:"draining"`
+	// Damage says why the shard cannot be read on, if that is so.
+	Damage       string  `json:"damage,omitempty"`
+	LastSequence uint64  `json:"lastSequence"`
+	Bytes        uint64  `json:"bytes"`
+	Fullness     float64 `json:"fullness"` // from 0 to 1
+	Aggregate    Reader  `json:"aggregate"`
+	Sink         Reader  `json:"sink"`
+}
+
+// Reader describes the counting or the archiving of one shard.
+type Reader struct {
+	// Owner is empty when no live worker has the role.
+	Owner string `json:"owner"`
+	// LagSeconds is the age of the oldest record not yet counted, or not yet archived.
+	// The sink's climbs to --archive-interval in normal running.
+	LagSeconds float64 `json:"lagSeconds"`
+	LagRecords uint64  `json:"lagRecords"`
+}
+
+// Disk describes the file system of the data folder.
+type Disk struct {
+	FreeBytes  uint64 `json:"freeBytes"`
+	TotalBytes uint64 `json:"totalBytes"`
+	// FloorBytes is the free space below which events are refused.
+	FloorBytes uint64 `json:"floorBytes"`
+}
