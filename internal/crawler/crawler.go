@@ -1,0 +1,88 @@
+// Package crawler tells declared robots and speculative requests from people.
+// It takes a caller at its word: a robot that poses as a browser passes.
+package crawler
+
+import (
+	"bytes"
+	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/mileusna/useragent"
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/event"
+)
+
+const cacheSlots = 1 << 15
+
+// Detector classifies User-Agents, and is safe for concurrent use.
+type Detector struct {
+	// The seed is secret, so nobody can craft an agent that shares a browser's entry.
+	seed maphash.Seed
+	// An entry is an agent's hash with the answer in its lowest bit. A newcomer takes over its slot.
+	cache [cacheSlots]atomic.Uint64
+}
+
+// New returns a Detector, which holds 256 KiB however many agents it meets.
+func New() *Detector { return &Detector{seed: maphash.MakeSeed()} }
+
+// IsBot reports whether a User-Agent declares a crawler, link previewer, monitor
+// or headless browser. It reads only as much as the archive keeps.
+func (d *Detector) IsBot(userAgent []byte) bool {
+	if len(userAgent) == 0 {
+		return false
+	}
+	userAgent = userAgent[:min(len(userAgent), event.MaxUserAgentBytes)]
+	hash := maphash.Bytes(d.seed, userAgent)
+	slot, entry := &d.cache[hash%cacheSlots], hash&^1
+	if cached := slot.Load(); cached&^1 == entry {
+		return cached&1 == 1
+	}
+	bot := classify(userAgent)
+	if bot {
+		entry |= 1
+	}
+	slot.Store(entry)
+	return bot
+}
+
+// classify weighs the signs in an agent, strongest first.
+func classify(userAgent []byte) bool {
+	switch found := scan(userAgent); {
+	case found&robotName != 0:
+		return true
+	case found&playerName != 0:
+		return false
+	case found&declaration != 0:
+		return true
+	case found&device != 0:
+		return false
+	case found&job != 0:
+		return true
+	case found&browserEngine != 0:
+		// The library allocates for every token, and a robot inside a browser's agent leaves one of the signs above.
+		return false
+	default:
+		return useragent.Parse(string(userAgent)).Bot
+	}
+}
+
+// IsPrefetch reports whether a browser made a request ahead of its user, for a
+// prefetch, a prerender or a preview.
+func IsPrefetch(header *fasthttp.RequestHeader) bool {
+	for _, name := range [...]string{"Sec-Purpose", "Purpose", "X-Purpose", "X-Moz"} {
+		value := header.Peek(name)
+		if len(value) == 0 {
+			continue
+		}
+		if end := bytes.IndexAny(value, ";, "); end >= 0 {
+			value = value[:end]
+		}
+		for _, purpose := range [...]string{"prefetch", "prerender", "preview"} {
+			if bytes.EqualFold(value, []byte(purpose)) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,99 @@
+package crawler
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strings"
+
+	"viewtally/internal/event"
+)
+
+// A phrase is one entry of the vocabulary, ready to be matched.
+type phrase struct {
+	text                 string
+	sign                 signs
+	startsWord, endsWord bool
+}
+
+// Phrases are sorted by the key of their first three bytes, longest first.
+// firstWithKey holds, for each key, its first phrase's position plus one.
+var phrases, firstWithKey = indexVocabulary()
+
+const keyBytes = 3
+
+func keyOf[T string | []byte](text T) int {
+	return int(text[0]&31)<<10 | int(text[1]&31)<<5 | int(text[2]&31)
+}
+
+func indexVocabulary() (sorted []phrase, first *[1 << 15]uint16) {
+	for sign, list := range vocabulary {
+		for entry := range strings.SplitSeq(list, ",") {
+			p := phrase{sign: sign}
+			p.text, p.startsWord = strings.CutPrefix(strings.TrimSpace(entry), "<")
+			p.text, p.endsWord = strings.CutSuffix(p.text, ">")
+			sorted = append(sorted, p)
+		}
+	}
+	slices.SortFunc(sorted, func(a, b phrase) int {
+		return cmp.Or(keyOf(a.text)-keyOf(b.text), len(b.text)-len(a.text))
+	})
+	first = new([1 << 15]uint16)
+	for i, p := range slices.Backward(sorted) {
+		first[keyOf(p.text)] = uint16(i + 1)
+	}
+	return sorted, first
+}
+
+// scan returns the signs in an agent, in one pass and without allocating.
+func scan(userAgent []byte) (found signs) {
+	var buffer [event.MaxUserAgentBytes]byte
+	text := buffer[:copy(buffer[:], userAgent)]
+	for i, c := range text {
+		if 'A' <= c && c <= 'Z' {
+			text[i] = c | 0x20
+		}
+	}
+	modelStart, modelEnd := androidModel(text)
+	for at := 0; at+keyBytes <= len(text); at++ {
+		first := firstWithKey[keyOf(text[at:])]
+		if first == 0 || modelStart <= at && at < modelEnd {
+			continue
+		}
+		if p := longestAt(text, at, phrases[first-1:]); p != nil {
+			found |= p.sign
+			if p.sign == innocent {
+				at += len(p.text) - 1
+			}
+		}
+	}
+	return found
+}
+
+func longestAt(text []byte, at int, candidates []phrase) *phrase {
+	key := keyOf(text[at:])
+	for i := 0; i < len(candidates) && keyOf(candidates[i].text) == key; i++ {
+		p := &candidates[i]
+		end := at + len(p.text)
+		if end <= len(text) && string(text[at:end]) == p.text &&
+			(!p.startsWord || at == 0 || !isLetter(text[at-1])) &&
+			(!p.endsWord || end == len(text) || !isLetter(text[end])) {
+			return p
+		}
+	}
+	return nil
+}
+
+func isLetter(c byte) bool { return 'a' <= c && c <= 'z' }
+
+// androidModel finds the model in "Android 14; MODEL Build/…" or "Android 14; MODEL)".
+// Makers call their devices anything, Spider and Robot included.
+func androidModel(text []byte) (start, end int) {
+	_, rest, _ := bytes.Cut(text, []byte("; android "))
+	end = bytes.IndexByte(rest, ')')
+	if end < 0 || bytes.Contains(rest[:end], []byte("compatible")) || bytes.Contains(rest[:end], []byte("://")) {
+		return 0, 0
+	}
+	start = len(text) - len(rest)
+	return start, start + end
+}
