@@ -1,0 +1,144 @@
+package archive
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/minio/minio-go/v7/pkg/s3utils"
+
+	"viewtally/config"
+)
+
+const (
+	probeTimeout = 5 * time.Second
+	// putTimeout ends an upload to a server that has stopped reading.
+	putTimeout = 5 * time.Minute
+)
+
+// s3Bucket is a Bucket under a prefix of an S3 bucket.
+type s3Bucket struct {
+	client *minio.Client
+	bucket string
+	prefix string // empty, or ending in a slash
+}
+
+func openS3(ctx context.Context, bucket, prefix string, settings config.S3) (Bucket, error) {
+	if err := s3utils.CheckValidBucketName(bucket); err != nil {
+		return nil, fmt.Errorf("--archive-url: bad bucket %q: %w", bucket, err)
+	}
+	if (settings.AccessKey == "") != (settings.SecretKey == "") {
+		return nil, errors.New("--s3-access-key and --s3-secret-key need each other")
+	}
+	endpoint, err := url.Parse(cmp.Or(settings.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com"))
+	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
+		return nil, errors.New("--s3-endpoint: must be http://HOST[:PORT] or https://HOST[:PORT]")
+	}
+	client, err := minio.New(endpoint.Host, &minio.Options{
+		Creds:      credentials.NewChainCredentials(credentialSources(settings)),
+		Secure:     endpoint.Scheme == "https",
+		Region:     cmp.Or(settings.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION")),
+		MaxRetries: 3,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("--s3-endpoint: %w", err)
+	}
+	if prefix != "" {
+		prefix += "/"
+	}
+	b := &s3Bucket{client: client, bucket: bucket, prefix: prefix}
+	if err := b.probe(ctx); err != nil {
+		return nil, err
+	}
+	return b, nil
+}
+
+// credentialSources lists where to look, in order.
+func credentialSources(settings config.S3) []credentials.Provider {
+	if settings.AccessKey != "" {
+		return []credentials.Provider{&credentials.Static{Value: credentials.Value{
+			AccessKeyID: settings.AccessKey, SecretAccessKey: string(settings.SecretKey), SignerType: credentials.SignatureV4,
+		}}}
+	}
+	sources := []credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}}
+	// The library asks the machine's metadata service only when none of these names a pod's or container's role.
+	role := cmp.Or(os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), os.Getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI"), os.Getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI"))
+	if role != "" || !strings.EqualFold(os.Getenv("AWS_EC2_METADATA_DISABLED"), "true") {
+		sources = append(sources, &credentials.IAM{Client: &http.Client{Timeout: probeTimeout}})
+	}
+	return sources
+}
+
+// probe finds a wrong bucket or key at the start, rather than at the first upload.
+func (b *s3Bucket) probe(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	for object := range b.client.ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: b.prefix, MaxKeys: 1}) {
+		switch reply := minio.ToErrorResponse(object.Err); reply.StatusCode {
+		case http.StatusUnauthorized, http.StatusForbidden:
+			return fmt.Errorf("%s: access refused: check --s3-access-key, --s3-secret-key and the right to list: %w", b.url(""), object.Err)
+		case http.StatusNotFound, http.StatusBadRequest, http.StatusMovedPermanently:
+			return fmt.Errorf("%s: check --archive-url, --s3-endpoint and --s3-region: %w", b.url(""), object.Err)
+		}
+		return nil
+	}
+	return nil
+}
+
+func (b *s3Bucket) url(name string) string { return "s3://" + b.bucket + "/" + b.prefix + name }
+
+// Put implements Bucket.
+func (b *s3Bucket) Put(ctx context.Context, name string, data []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, putTimeout)
+	defer cancel()
+	// In one request, since a crash would leave the parts of a multipart upload behind.
+	options := minio.PutObjectOptions{ContentType: "application/vnd.apache.parquet", DisableMultipart: true, SendContentMd5: true}
+	if _, err := b.client.PutObject(ctx, b.bucket, b.prefix+name, bytes.NewReader(data), int64(len(data)), options); err != nil {
+		return fmt.Errorf("write %s: %w", b.url(name), err)
+	}
+	return nil
+}
+
+// List implements Bucket.
+func (b *s3Bucket) List(ctx context.Context, visit func(name string, size int64) error) error {
+	for object := range b.client.ListObjectsIter(ctx, b.bucket, minio.ListObjectsOptions{Prefix: b.prefix, Recursive: true}) {
+		if object.Err != nil {
+			return fmt.Errorf("list archive %s: %w", b.url(""), object.Err)
+		}
+		if !strings.HasSuffix(object.Key, ".parquet") {
+			continue
+		}
+		if err := visit(strings.TrimPrefix(object.Key, b.prefix), object.Size); err != nil {
+			return err
+		}
+	}
+	return ctx.Err() // the library ends a cancelled listing as if it were complete
+}
+
+// Open implements Bucket. It fetches the whole file: files are of bounded size,
+// and Parquet's many small reads would each cost a request.
+func (b *s3Bucket) Open(ctx context.Context, name string) (File, error) {
+	body, info, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.bucket, b.prefix+name, minio.GetObjectOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", b.url(name), err)
+	}
+	defer body.Close()
+	data := bytes.NewBuffer(make([]byte, 0, max(info.Size, 0)+bytes.MinRead))
+	if _, err := data.ReadFrom(body); err != nil {
+		return nil, fmt.Errorf("read %s: %w", b.url(name), err)
+	}
+	return fetched{bytes.NewReader(data.Bytes())}, nil
+}
+
+type fetched struct{ *bytes.Reader }
+
+func (fetched) Close() error { return nil }

@@ -1,0 +1,164 @@
+// Package cassandra is the clustered store. It reads and writes at LOCAL_QUORUM.
+package cassandra
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync/atomic"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"viewtally/config"
+	"viewtally/internal/retry"
+)
+
+// Requests in flight from one process. Flushes and readers have a pool each, so that neither waits for the other.
+const (
+	flushSlots  = 64
+	readerSlots = 128
+)
+
+// Store implements store.Store on a Cassandra cluster.
+type Store struct {
+	dialer dialer
+	log    *slog.Logger
+
+	link             atomic.Pointer[link]
+	flushes, readers pool
+	// lost tells the keeper that a request found no connection.
+	lost    chan struct{}
+	stop    context.CancelFunc
+	stopped chan struct{}
+}
+
+// link is a session in the keyspace, or the reason that there is none.
+type link struct {
+	session *gocql.Session
+	policy  gocql.HostSelectionPolicy
+	err     error
+}
+
+// Keyspace returns the keyspace of a namespace. Of two namespaces with one keyspace, Open refuses the second.
+func Keyspace(namespace string) string { return strings.ReplaceAll(namespace, "-", "_") }
+
+// Open connects, and makes the keyspace and tables that are missing. It fails
+// if the cluster refuses the settings. If the cluster is only unavailable, it
+// returns a Store that keeps trying and whose calls fail until then, because an
+// edge must be able to start during an outage.
+func Open(ctx context.Context, settings config.Storage, log *slog.Logger, metrics prometheus.Registerer) (*Store, error) {
+	tlsConfig, err := settings.Cassandra.TLS.Load()
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		dialer:  dialer{settings: settings, tls: tlsConfig, log: log, meter: newMeter(metrics)},
+		log:     log,
+		flushes: make(pool, flushSlots),
+		readers: make(pool, readerSlots),
+		lost:    make(chan struct{}, 1),
+		stopped: make(chan struct{}),
+	}
+	if err := s.connect(ctx); err != nil {
+		if _, refused := errors.AsType[refusal](err); refused || ctx.Err() != nil {
+			return nil, err
+		}
+		log.Warn("starting without Cassandra", "error", err)
+	}
+	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go s.keepConnected(ctx)
+	return s, nil
+}
+
+// Close implements store.Store.
+func (s *Store) Close() error {
+	s.stop()
+	<-s.stopped
+	s.replace(&link{err: errors.New("the store is closed")})
+	return nil
+}
+
+func (s *Store) connect(ctx context.Context) error {
+	fresh, err := s.dialer.dial(ctx)
+	if err != nil {
+		fresh = &link{err: fmt.Errorf("connect to Cassandra at %s: %w", strings.Join(s.dialer.settings.Cassandra.Hosts, ","), err)}
+	}
+	s.replace(fresh)
+	return fresh.err
+}
+
+func (s *Store) replace(fresh *link) {
+	if old := s.link.Swap(fresh); old != nil && old.session != nil {
+		old.session.Close()
+	}
+}
+
+// keepConnected starts a new session whenever the old one has lost every node.
+// The driver brings single nodes back itself, but after a total outage they may
+// have new addresses, or it may wait for news that no node is left to send.
+func (s *Store) keepConnected(ctx context.Context) {
+	defer close(s.stopped)
+	for {
+		if current := s.link.Load(); current.err != nil || errors.Is(ping(ctx, current.session), gocql.ErrNoConnections) {
+			err := retry.Do(ctx, func() error { return s.connect(ctx) }, func(err error) {
+				s.log.Warn("no connection to Cassandra", "error", err)
+			})
+			if err == nil {
+				s.log.Info("connected to Cassandra")
+			}
+		}
+		select {
+		case <-s.lost:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func ping(ctx context.Context, session *gocql.Session) error {
+	return session.Query("SELECT key FROM system.local").ExecContext(ctx)
+}
+
+// pool bounds requests in flight. Waiters are served in turn.
+type pool chan struct{}
+
+// run lends work the session, for statements that someone is waiting on. Tables need no keyspace.
+func (s *Store) run(ctx context.Context, work func(*gocql.Session) error) error {
+	return s.runIn(ctx, s.readers, work)
+}
+
+func (s *Store) runIn(ctx context.Context, slots pool, work func(*gocql.Session) error) error {
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	current := s.link.Load()
+	if current.err != nil {
+		return current.err
+	}
+	err := work(current.session)
+	if errors.Is(err, gocql.ErrNoConnections) {
+		select {
+		case s.lost <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+// eachRow runs a SELECT, and calls visit each time that it has filled into with a row.
+func eachRow(ctx context.Context, query *gocql.Query, visit func() error, into ...any) error {
+	rows := query.Idempotent(true).IterContext(ctx)
+	for rows.Scan(into...) {
+		if err := visit(); err != nil {
+			_ = rows.Close() // visit's error is the one that matters
+			return err
+		}
+	}
+	return rows.Close()
+}

@@ -1,0 +1,133 @@
+package cassandra
+
+import (
+	"context"
+	"fmt"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"viewtally/internal/event"
+	"viewtally/internal/store"
+)
+
+const (
+	keysPerRead = 20
+	// Cassandra warns of a batch that spans more than 10 partitions or 5 KiB. A larger cell goes alone.
+	cellsPerBatch = 10
+	bytesPerBatch = 4 << 10
+	// cellOverhead is about what Cassandra adds to a cell's size.
+	cellOverhead = 64
+
+	// Rows in a page. A sketch takes up to 16 KB, and a list of leaders up to 140 KB.
+	smallRowsPerPage = 2000
+	largeRowsPerPage = 64
+)
+
+func hasLargeCells(table store.Table) bool { return table != store.Totals && table != store.Progress }
+
+func selectFrom(table store.Table) string {
+	return "SELECT key, shard, writetime(data), data FROM " + table.String()
+}
+
+func eachCell(ctx context.Context, query *gocql.Query, visit func(store.Cell) error) error {
+	var key string
+	var shard, version int64
+	var data []byte
+	return eachRow(ctx, query, func() error {
+		cell := store.Cell{Key: key, Shard: event.Shard(shard), Version: uint64(version), Data: data}
+		data = nil // or the driver would reuse it
+		return visit(cell)
+	}, &key, &shard, &version, &data)
+}
+
+// Get implements store.Cells.
+func (s *Store) Get(ctx context.Context, table store.Table, shard event.Shard, keys []string) ([]store.Cell, error) {
+	cells := make([]store.Cell, len(keys))
+	for i, key := range keys {
+		cells[i] = store.Cell{Key: key, Shard: shard}
+	}
+	statement := selectFrom(table) + " WHERE key IN ? AND shard = ?"
+	err := s.read(ctx, s.flushes, keys, keysPerRead, func(session *gocql.Session, some []string) *gocql.Query {
+		// With paging on, the coordinator would read the keys one after another.
+		return session.Query(statement, some, int64(shard)).PageSize(0)
+	}, func(i int, cell store.Cell) { cells[i] = cell })
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", table, err)
+	}
+	return cells, nil
+}
+
+// Shards implements store.Cells.
+func (s *Store) Shards(ctx context.Context, table store.Table, keys []string) ([][]store.Cell, error) {
+	cells := make([][]store.Cell, len(keys))
+	statement := selectFrom(table) + " WHERE key IN ?"
+	perRead, pageSize := keysPerRead, 0
+	if hasLargeCells(table) {
+		perRead, pageSize = 1, largeRowsPerPage
+	}
+	err := s.read(ctx, s.readers, keys, perRead, func(session *gocql.Session, some []string) *gocql.Query {
+		return session.Query(statement, some).PageSize(pageSize)
+	}, func(i int, cell store.Cell) { cells[i] = append(cells[i], cell) })
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", table, err)
+	}
+	return cells, nil
+}
+
+// read runs a query for each group of keys, and tells found of each cell and its key's place in keys.
+func (s *Store) read(ctx context.Context, slots pool, keys []string, perRead int,
+	query func(*gocql.Session, []string) *gocql.Query, found func(int, store.Cell),
+) error {
+	groups := s.groupByReplica(len(keys), perRead, func(i int) (string, int) { return keys[i], 0 })
+	return s.runGroups(ctx, slots, groups, func(ctx context.Context, session *gocql.Session, group []int) error {
+		some := make([]string, len(group))
+		for j, i := range group {
+			some[j] = keys[i]
+		}
+		return eachCell(ctx, query(session, some).RoutingKey([]byte(some[0])), func(cell store.Cell) error {
+			for _, i := range group {
+				if keys[i] == cell.Key {
+					found(i, cell)
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// Put implements store.Cells.
+func (s *Store) Put(ctx context.Context, table store.Table, cells []store.Cell) error {
+	// Unlike an INSERT, an UPDATE writes no row marker beside the cell.
+	statement := "UPDATE " + table.String() + " USING TIMESTAMP ? SET data = ? WHERE key = ? AND shard = ?"
+	groups := s.groupByReplica(len(cells), cellsPerBatch, func(i int) (string, int) {
+		return cells[i].Key, len(cells[i].Data) + cellOverhead
+	})
+	err := s.runGroups(ctx, s.flushes, groups, func(ctx context.Context, session *gocql.Session, group []int) error {
+		batch := session.Batch(gocql.UnloggedBatch)
+		for _, i := range group {
+			cell := cells[i]
+			if cell.Data == nil {
+				cell.Data = []byte{} // null would delete the cell
+			}
+			args := []any{int64(cell.Version), cell.Data, cell.Key, int64(cell.Shard)}
+			batch.Entries = append(batch.Entries, gocql.BatchEntry{Stmt: statement, Args: args, Idempotent: true})
+		}
+		return batch.ExecContext(ctx)
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", table, err)
+	}
+	return nil
+}
+
+// Scan implements store.Cells.
+func (s *Store) Scan(ctx context.Context, table store.Table, visit func(store.Cell) error) error {
+	pageSize := smallRowsPerPage
+	if hasLargeCells(table) {
+		pageSize = largeRowsPerPage
+	}
+	// A pool of its own, since visit may use the store.
+	return s.runIn(ctx, make(pool, 1), func(session *gocql.Session) error {
+		return eachCell(ctx, session.Query(selectFrom(table)).PageSize(pageSize), visit)
+	})
+}

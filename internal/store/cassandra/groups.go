@@ -1,0 +1,70 @@
+package cassandra
+
+import (
+	"context"
+	"sync/atomic"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"golang.org/x/sync/errgroup"
+)
+
+// groupsAtOnce keeps one large call from taking a whole pool.
+const groupsAtOnce = 32
+
+// groupByReplica splits items 0 to n-1 into groups whose keys one node holds, so
+// that one request serves many and its coordinator has the data. A group has at
+// most limit items, and at most bytesPerBatch unless it has only one.
+func (s *Store) groupByReplica(n, limit int, item func(i int) (key string, size int)) (groups [][]int) {
+	type openGroup struct{ index, size int }
+	open := map[*gocql.HostInfo]openGroup{}
+	policy, route := s.link.Load().policy, &route{keyspace: Keyspace(s.dialer.settings.Namespace)}
+	for i := range n {
+		key, size := item(i)
+		var replica *gocql.HostInfo
+		if policy != nil && n > 1 {
+			route.key = append(route.key[:0], key...)
+			if first := policy.Pick(route)(); first != nil {
+				replica = first.Info()
+			}
+		}
+		group, ok := open[replica]
+		if !ok || len(groups[group.index]) == limit || group.size+size > bytesPerBatch {
+			group = openGroup{index: len(groups)}
+			groups = append(groups, make([]int, 0, min(limit, n)))
+		}
+		groups[group.index] = append(groups[group.index], i)
+		group.size += size
+		open[replica] = group
+	}
+	return groups
+}
+
+// route asks the driver's policy where a key lives.
+type route struct {
+	keyspace string
+	key      []byte
+}
+
+func (r *route) GetRoutingKey() ([]byte, error) { return r.key, nil }
+func (r *route) Keyspace() string               { return r.keyspace }
+func (*route) Table() string                    { return "" }
+func (*route) IsIdempotent() bool               { return true }
+func (*route) GetHostID() string                { return "" }
+func (*route) Statement() gocql.Statement       { return nil }
+
+// runGroups does work for each group, several at a time, and stops at the first error.
+func (s *Store) runGroups(ctx context.Context, slots pool, groups [][]int, work func(context.Context, *gocql.Session, []int) error) error {
+	workers, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range min(len(groups), groupsAtOnce) {
+		workers.Go(func() error {
+			for next := int(taken.Add(1)) - 1; next < len(groups); next = int(taken.Add(1)) - 1 {
+				if err := s.runIn(ctx, slots, func(session *gocql.Session) error { return work(ctx, session, groups[next]) }); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return workers.Wait()
+}

@@ -1,0 +1,138 @@
+package cassandra
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strconv"
+	"strings"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/google/uuid"
+)
+
+// schemaVersion rises when an older program could no longer use the tables safely.
+const schemaVersion = 1
+
+// Names in the settings table.
+const (
+	schemaVersionName = "schema_version"
+	namespaceName     = "namespace"
+)
+
+// The files hold only CREATE TABLE IF NOT EXISTS statements, and comments that start with --.
+//
+//go:embed *.cql
+var schemaFiles embed.FS
+
+var (
+	commentPattern = regexp.MustCompile(`--.*`)
+	createPattern  = regexp.MustCompile(`^CREATE TABLE IF NOT EXISTS (\w+)`)
+	optionsPattern = regexp.MustCompile(`\)\s*WITH\s`)
+)
+
+func ensureKeyspace(ctx context.Context, session *gocql.Session, keyspace, datacenter string, nodes, replicas int) error {
+	var replication map[string]string
+	err := session.Query("SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?", keyspace).ScanContext(ctx, &replication)
+	switch {
+	case err == nil && strings.HasSuffix(replication["class"], "NetworkTopologyStrategy") && replication[datacenter] == "":
+		return refuse("keyspace %s has no replicas in datacentre %s: check --cassandra-datacenter", keyspace, datacenter)
+	case !errors.Is(err, gocql.ErrNotFound):
+		return err
+	case replicas > nodes:
+		return refuse("--replicas is %d, but datacentre %s has %d node(s): lower it, or add nodes", replicas, datacenter, nodes)
+	}
+	create := fmt.Sprintf(`CREATE KEYSPACE IF NOT EXISTS "%s" WITH replication = {'class': 'NetworkTopologyStrategy', '%s': %d}`,
+		keyspace, strings.ReplaceAll(datacenter, "'", "''"), replicas)
+	if err := session.Query(create).ExecContext(ctx); err != nil {
+		return fmt.Errorf("create keyspace %s: %w", keyspace, err)
+	}
+	return nil
+}
+
+// ensureTables makes only what is missing, so a user without the right to create can run on a finished keyspace.
+func ensureTables(ctx context.Context, session *gocql.Session, namespace string) error {
+	keyspace := Keyspace(namespace)
+	present := map[string]bool{}
+	var table string
+	err := eachRow(ctx, session.Query("SELECT table_name FROM system_schema.tables WHERE keyspace_name = ?", keyspace), func() error {
+		present[table] = true
+		return nil
+	}, &table)
+	if err != nil {
+		return err
+	}
+	if present["settings"] { // before anything is added to a keyspace that is not ours to change
+		if err := claimKeyspace(ctx, session, namespace); err != nil {
+			return err
+		}
+	}
+	tables, err := loadSchema(keyspace)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		if present[table.name] {
+			continue
+		}
+		if err := session.Query(table.create).ExecContext(ctx); err != nil {
+			return fmt.Errorf("create table %s.%s: %w", keyspace, table.name, err)
+		}
+	}
+	if present["settings"] {
+		return nil
+	}
+	return claimKeyspace(ctx, session, namespace)
+}
+
+func claimKeyspace(ctx context.Context, session *gocql.Session, namespace string) error {
+	ours := strconv.Itoa(schemaVersion)
+	version, err := settle(ctx, session, schemaVersionName, []byte(ours))
+	if err != nil {
+		return err
+	}
+	if string(version) != ours {
+		return refuse("keyspace %s has schema version %s, and this viewtally knows only %s: upgrade it", Keyspace(namespace), version, ours)
+	}
+	owner, err := settle(ctx, session, namespaceName, []byte(namespace))
+	if err == nil && string(owner) != namespace {
+		return refuse("--namespace is %q, but its keyspace %s belongs to namespace %q", namespace, Keyspace(namespace), owner)
+	}
+	return err
+}
+
+type tableSchema struct{ name, create string }
+
+// loadSchema gives each table an id made from its name. Otherwise two nodes that
+// create it at the same moment each choose an id, and what is written under the losing one is lost.
+func loadSchema(keyspace string) (tables []tableSchema, err error) {
+	files, err := fs.Glob(schemaFiles, "*.cql")
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		text, err := schemaFiles.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		for statement := range strings.SplitSeq(commentPattern.ReplaceAllString(string(text), ""), ";") {
+			if statement = strings.TrimSpace(statement); statement == "" {
+				continue
+			}
+			match := createPattern.FindStringSubmatch(statement)
+			if match == nil {
+				return nil, refuse("%s: not a CREATE TABLE IF NOT EXISTS: %s", file, statement)
+			}
+			joint := "WITH"
+			if optionsPattern.MatchString(statement) {
+				joint = "AND"
+			}
+			id := uuid.NewSHA1(uuid.NameSpaceURL, []byte("viewtally:"+keyspace+"."+match[1]))
+			tables = append(tables, tableSchema{match[1], fmt.Sprintf("%s %s ID = '%s'", statement, joint, id)})
+		}
+	}
+	return tables, nil
+}
