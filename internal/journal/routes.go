@@ -1,0 +1,116 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"net/http"
+	"regexp"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/httpapi"
+	"viewtally/internal/store"
+)
+
+const (
+	pathPrefix    = "/api/v1/imports/"
+	maxEntryBytes = 2 << 20
+	storeTimeout  = 20 * time.Second
+)
+
+var keyPattern = regexp.MustCompile(`^[0-9A-Za-z]{1,64}$`)
+
+// opening is the reply to a new run.
+type opening struct {
+	Run     uint64  `json:"run,string"`
+	Batches []Batch `json:"batches"`
+}
+
+// entry is one write to the journal.
+type entry struct {
+	Run   uint64 `json:"run,string"`
+	Step  uint64 `json:"step"`
+	Batch Batch  `json:"batch"`
+	Marks []byte `json:"marks,omitempty"`
+}
+
+// receipt is the reply to an entry. Both times are the server's, so the importer's clock does not matter.
+type receipt struct {
+	Began time.Time `json:"began"`
+	Now   time.Time `json:"now"`
+}
+
+type marksReply struct {
+	Marks []byte `json:"marks"`
+}
+
+// Routes returns the routes that `viewtally import views` keeps its journal with.
+func Routes(cells store.Cells) []httpapi.Route {
+	route := func(method, resource string, answer func(context.Context, book, *fasthttp.RequestCtx) (any, error)) httpapi.Route {
+		return httpapi.Route{Method: method, Path: pathPrefix + "{source}/" + resource, Access: httpapi.Token,
+			Handle: func(request *fasthttp.RequestCtx, source []byte) error {
+				ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+				defer cancel()
+				reply, err := answer(ctx, book{cells, string(source)}, request)
+				if _, damaged := errors.AsType[damagedError](err); damaged || errors.Is(err, errTakenOver) {
+					return httpapi.Errorf(http.StatusConflict, "%v", err)
+				}
+				if err != nil {
+					return err
+				}
+				return httpapi.WriteJSON(request, http.StatusOK, reply)
+			}}
+	}
+	return []httpapi.Route{
+		route(http.MethodPost, "runs", answerRun),
+		route(http.MethodPost, "batches", answerEntry),
+		route(http.MethodGet, "marks", answerMarks),
+	}
+}
+
+func answerRun(ctx context.Context, b book, _ *fasthttp.RequestCtx) (any, error) {
+	run, err := b.takeOver(ctx)
+	if err != nil {
+		return nil, err
+	}
+	batches, err := b.batches(ctx)
+	return opening{run, batches}, err
+}
+
+func answerEntry(ctx context.Context, b book, request *fasthttp.RequestCtx) (any, error) {
+	body, err := httpapi.Body(request, maxEntryBytes)
+	if err != nil {
+		return nil, err
+	}
+	var e entry
+	switch err := json.Unmarshal(body, &e); {
+	case err != nil:
+		return nil, httpapi.BadRequest("the body must be a journal entry: %v", err)
+	case e.Run == 0 || e.Run > math.MaxInt64-MaxSteps || e.Step >= MaxSteps:
+		return nil, httpapi.BadRequest("run must come from a POST to runs, and step must be below %d", MaxSteps)
+	case e.Batch.Number < 0 || !keyPattern.MatchString(e.Batch.Key):
+		return nil, httpapi.BadRequest("batch.number must be 0 or more, and batch.key 1 to 64 letters and digits")
+	case e.Batch.State != Sending && e.Batch.State != Done && e.Batch.State != Withdrawn:
+		return nil, httpapi.BadRequest("batch.state must be %s, %s or %s", Sending, Done, Withdrawn)
+	}
+	if e.Batch.Began.IsZero() {
+		e.Batch.Began = time.Now().UTC()
+	}
+	err = b.record(ctx, &e)
+	return receipt{e.Batch.Began, time.Now().UTC()}, err
+}
+
+func answerMarks(ctx context.Context, b book, request *fasthttp.RequestCtx) (any, error) {
+	key := request.QueryArgs().Peek("key")
+	if !keyPattern.Match(key) {
+		return nil, httpapi.BadRequest("key must be the key of a batch")
+	}
+	cell, err := b.get(ctx, b.marksKey(string(key)))
+	if err == nil && cell.Version == 0 {
+		return nil, httpapi.Errorf(http.StatusNotFound, "the import journal has no rows for batch %s", key)
+	}
+	return marksReply{cell.Data}, err
+}

@@ -1,0 +1,49 @@
+package verify
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"viewtally/internal/apiclient"
+	"viewtally/internal/httpapi"
+)
+
+// Ask has a server run the check, and tells onRows how many events it has read so far.
+func Ask(ctx context.Context, client *apiclient.Client, onRows func(int64)) (*Report, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %s", patience)) })
+	defer silence.Stop()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, client.URL+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+client.Token)
+	reply, err := client.HTTP.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	lines := json.NewDecoder(reply.Body)
+	if reply.StatusCode != http.StatusOK {
+		problem := httpapi.Errorf(reply.StatusCode, "%s answered %s", request.URL.Host, reply.Status)
+		_ = lines.Decode(problem) // a proxy's error page leaves the detail above
+		return nil, problem
+	}
+	for ; ; silence.Reset(patience) {
+		var u update
+		switch err := lines.Decode(&u); {
+		case err != nil:
+			return nil, fmt.Errorf("the server's reply broke off: %w", err)
+		case u.Error != "":
+			return nil, errors.New(u.Error)
+		case u.Report != nil:
+			return u.Report, nil
+		}
+		onRows(u.Rows)
+	}
+}

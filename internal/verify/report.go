@@ -1,0 +1,84 @@
+package verify
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"viewtally/internal/event"
+)
+
+// A report lists this many findings of each sort, and counts the rest.
+const mostListed = 1000
+
+// Report is the outcome of a check that ran to its end.
+type Report struct {
+	Files int64 `json:"files"`
+	// Rows counts the archived events that were read, whatever their verdict.
+	Rows int64 `json:"rows"`
+	// Counters counts the pairs of video and shard that were compared.
+	Counters    int64               `json:"counters"`
+	Differences Listing[Difference] `json:"differences"`
+	// Faults are what is wrong with files or stored rows, apart from their counts.
+	Faults Listing[string] `json:"faults"`
+	// Gaps are stretches of the log that no file covers. One that held only cut
+	// records has no file either, so a gap is a lead and no finding.
+	Gaps Listing[string] `json:"gaps"`
+}
+
+// Listing holds the first findings of one sort, and the number of all.
+type Listing[T any] struct {
+	Total int64 `json:"total"`
+	First []T   `json:"first"`
+}
+
+func (l *Listing[T]) add(item T) {
+	if l.Total++; len(l.First) < mostListed {
+		l.First = append(l.First, item)
+	}
+}
+
+func (l *Listing[T]) writeTo(text *strings.Builder) {
+	for _, item := range l.First {
+		fmt.Fprintln(text, item)
+	}
+	if unlisted := l.Total - int64(len(l.First)); unlisted > 0 {
+		fmt.Fprintf(text, "... and %s more\n", humanize.Comma(unlisted))
+	}
+}
+
+// Difference is one counter that the archive does not bear out.
+type Difference struct {
+	Video    string      `json:"videoId"`
+	Kind     string      `json:"kind"`
+	Shard    event.Shard `json:"shard"`
+	Sequence uint64      `json:"sequence"`
+	Counter  uint64      `json:"counter"`
+	Archive  uint64      `json:"archive"`
+}
+
+func (d Difference) String() string {
+	return fmt.Sprintf("video %q: the counter has %d %ss and the archive %d (shard %s, through sequence %d)",
+		d.Video, d.Counter, d.Kind, d.Archive, d.Shard, d.Sequence)
+}
+
+// Equal reports whether the archive and the counters agree.
+func (r *Report) Equal() bool { return r.Differences.Total == 0 && r.Faults.Total == 0 }
+
+func (r *Report) String() string {
+	var text strings.Builder
+	verdict := "Equal"
+	if !r.Equal() {
+		r.Differences.writeTo(&text)
+		r.Faults.writeTo(&text)
+		if r.Gaps.Total > 0 {
+			text.WriteString("\nIf files are missing, look here first (an idle stretch of the log has no file either):\n")
+			r.Gaps.writeTo(&text)
+		}
+		verdict = fmt.Sprintf("\nDifferent (wrong counts: %d, other faults: %d)", r.Differences.Total, r.Faults.Total)
+	}
+	fmt.Fprintf(&text, "%s: compared %s counters with %s archived events in %s files.",
+		verdict, humanize.Comma(r.Counters), humanize.Comma(r.Rows), humanize.Comma(r.Files))
+	return text.String()
+}
