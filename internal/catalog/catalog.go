@@ -1,0 +1,137 @@
+// Package catalog is one process's view of the video catalogue: it writes
+// entries, and keeps what the edge and the feeds ask often in step with them.
+package catalog
+
+import (
+	"context"
+	"hash/maphash"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"viewtally/internal/readcache"
+	"viewtally/internal/store"
+)
+
+// Catalog reads and writes the catalogue. It is safe for concurrent use.
+type Catalog struct {
+	store store.Catalog
+	log   *slog.Logger
+
+	// updating orders the updates of each video.
+	updating [4096]sync.Mutex
+	seed     maphash.Seed
+	revision atomic.Uint64
+
+	present *readcache.Cache[bool]
+	// retryAt is nil while the store answers Has, and otherwise when to ask it again.
+	retryAt atomic.Pointer[time.Time]
+
+	following turn
+	follow    store.Follower
+	ready     readySet
+	latest    latestIndex
+}
+
+// New returns a Catalog over a store.
+func New(videos store.Catalog, log *slog.Logger) *Catalog {
+	c := &Catalog{store: videos, log: log, seed: maphash.MakeSeed(), following: newTurn(), follow: videos.Follow()}
+	c.present = readcache.New(presentCapacity, c.loadPresent)
+	c.ready.store, c.ready.turn = videos, newTurn()
+	c.latest.store, c.latest.turn = videos, newTurn()
+	return c
+}
+
+// Videos returns the entry of each id, or nil, straight from the store.
+func (c *Catalog) Videos(ctx context.Context, ids ...string) ([]*store.Video, error) {
+	return c.store.Videos(ctx, ids)
+}
+
+// Update replaces an entry with what change makes of it, where nil is no entry.
+func (c *Catalog) Update(ctx context.Context, id string, change func(old *store.Video) *store.Video) error {
+	lock := &c.updating[maphash.String(c.seed, id)%uint64(len(c.updating))]
+	lock.Lock()
+	defer lock.Unlock()
+	made := store.Change{ID: id}
+	// Also after an error, since the write may have been applied.
+	defer func() { c.note(made) }()
+	return c.store.UpdateVideo(ctx, id, func(old *store.Video) *store.Video {
+		video := change(old)
+		for _, version := range []*store.Video{old, video} {
+			if version.IsReady() {
+				made.Added = append(made.Added, version.Added)
+			}
+		}
+		return video
+	})
+}
+
+// Follow takes note of what other processes changed until about a second ago,
+// or until now if thorough is set.
+func (c *Catalog) Follow(ctx context.Context, thorough bool) error {
+	if err := c.following.take(ctx); err != nil {
+		return err
+	}
+	defer c.following.release()
+	if thorough {
+		defer c.present.ExpireAll()
+	}
+	return c.follow(ctx, thorough, c.note)
+}
+
+// Revision rises with each change that this process made or noted, if it may alter a feed.
+func (c *Catalog) Revision() uint64 { return c.revision.Load() }
+
+func (c *Catalog) note(change store.Change) {
+	c.present.Expire([]byte(change.ID))
+	if len(change.Added) == 0 {
+		return // it was not READY and is not
+	}
+	c.ready.changed.add(change.ID)
+	for _, added := range change.Added {
+		c.latest.changed.add(store.Place{Added: added, ID: change.ID})
+	}
+	c.revision.Add(1)
+}
+
+// turn is a lock that a caller can give up waiting for.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) release() { <-t }
+
+// maxBacklog bounds the changes that wait to be applied. Past it, what they would have changed is built anew.
+const maxBacklog = 1 << 16
+
+type backlog[T any] struct {
+	mu         sync.Mutex
+	items      []T
+	overflowed bool
+}
+
+func (b *backlog[T]) add(items ...T) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.items = append(b.items, items...); len(b.items) > maxBacklog {
+		b.items, b.overflowed = nil, true
+	}
+}
+
+func (b *backlog[T]) drain() (items []T, overflowed bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	items, overflowed = b.items, b.overflowed
+	b.items, b.overflowed = nil, false
+	return items, overflowed
+}

@@ -1,0 +1,204 @@
+// Package readcache keeps the results of store reads for a second. It is
+// bounded, reads each key once at a time, and takes no lock on a hit.
+package readcache
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Life is how long a result is used, from the start of the read that gave it.
+const Life = time.Second
+
+// ways is how many keys share a set. A new key replaces the oldest of them.
+const ways = 8
+
+// Loader reads the value of each key, in order. It must end by itself, since
+// its context does not end with the caller's: others wait for the same result.
+type Loader[V any] func(ctx context.Context, keys []string) ([]V, error)
+
+// Result is what the cache knows of a key.
+type Result[V any] struct {
+	// Value is from the last read that succeeded, if Known.
+	Value V
+	Known bool
+	// Err is the error of the latest read.
+	Err error
+	// Hit is false if this call read the store.
+	Hit bool
+}
+
+// Cache holds values of type V.
+type Cache[V any] struct {
+	load  Loader[V]
+	seed  maphash.Seed
+	born  time.Time
+	epoch atomic.Uint64
+	sets  []set[V]
+}
+
+type set[V any] struct {
+	changing sync.Mutex
+	entries  [ways]atomic.Pointer[entry[V]]
+}
+
+type entry[V any] struct {
+	hash    uint64
+	key     string
+	epoch   uint64
+	started time.Duration
+	expired atomic.Bool
+	// result is the previous entry's until loaded is set and done is closed.
+	result atomic.Pointer[Result[V]]
+	loaded atomic.Bool
+	done   chan struct{}
+}
+
+// New returns a cache of about capacity keys.
+func New[V any](capacity int, load Loader[V]) *Cache[V] {
+	return &Cache[V]{load: load, seed: maphash.MakeSeed(), born: time.Now(), sets: make([]set[V], max(capacity/ways, 1))}
+}
+
+// Get returns a key's value, and reads it unless a read began within Life.
+func (c *Cache[V]) Get(ctx context.Context, key []byte) Result[V] {
+	e, mine := c.claim(key)
+	if mine {
+		c.fill(ctx, []*entry[V]{e})
+	}
+	return e.await(mine)
+}
+
+// GetAll is Get for many keys, with one call of the Loader.
+func (c *Cache[V]) GetAll(ctx context.Context, keys [][]byte) []Result[V] {
+	entries, mine := make([]*entry[V], len(keys)), make([]bool, len(keys))
+	var missing []*entry[V]
+	for i, key := range keys {
+		if entries[i], mine[i] = c.claim(key); mine[i] {
+			missing = append(missing, entries[i])
+		}
+	}
+	if len(missing) > 0 {
+		c.fill(ctx, missing)
+	}
+	results := make([]Result[V], len(keys))
+	for i, e := range entries {
+		results[i] = e.await(mine[i])
+	}
+	return results
+}
+
+// Last returns a key's last known value, however old, and never reads or waits.
+func (c *Cache[V]) Last(key []byte) Result[V] {
+	if e := c.find(key); e != nil {
+		if result := e.result.Load(); result != nil {
+			return *result
+		}
+	}
+	return Result[V]{}
+}
+
+// Expire makes the next Get of key start a new read, even if one is under way.
+func (c *Cache[V]) Expire(key []byte) {
+	if e := c.find(key); e != nil {
+		e.expired.Store(true)
+	}
+}
+
+// ExpireAll is Expire for every key.
+func (c *Cache[V]) ExpireAll() { c.epoch.Add(1) }
+
+func (c *Cache[V]) find(key []byte) *entry[V] {
+	hash := maphash.Bytes(c.seed, key)
+	_, e := c.setOf(hash).find(hash, key)
+	return e
+}
+
+func (c *Cache[V]) setOf(hash uint64) *set[V] { return &c.sets[hash%uint64(len(c.sets))] }
+
+// claim returns the entry that answers for key, and whether the caller must fill it.
+func (c *Cache[V]) claim(key []byte) (e *entry[V], mine bool) {
+	hash := maphash.Bytes(c.seed, key)
+	set := c.setOf(hash)
+	if _, e := set.find(hash, key); c.usable(e) {
+		return e, false
+	}
+	set.changing.Lock()
+	defer set.changing.Unlock()
+	way, previous := set.find(hash, key)
+	if c.usable(previous) {
+		return previous, false
+	}
+	e = &entry[V]{hash: hash, key: string(key), epoch: c.epoch.Load(), started: time.Since(c.born), done: make(chan struct{})}
+	if previous != nil {
+		e.result.Store(previous.result.Load())
+	} else {
+		way = set.oldest()
+	}
+	set.entries[way].Store(e)
+	return e, true
+}
+
+func (c *Cache[V]) usable(e *entry[V]) bool {
+	return e != nil && !e.expired.Load() && e.epoch == c.epoch.Load() &&
+		(!e.loaded.Load() || time.Since(c.born)-e.started < Life)
+}
+
+func (c *Cache[V]) fill(ctx context.Context, entries []*entry[V]) {
+	keys := make([]string, len(entries))
+	for i, e := range entries {
+		keys[i] = e.key
+	}
+	var values []V
+	err := context.Canceled // what the waiters get if the Loader panics
+	defer func() {
+		for i, e := range entries {
+			result := &Result[V]{Err: err}
+			if err == nil {
+				result.Value, result.Known = values[i], true
+			} else if previous := e.result.Load(); previous != nil {
+				result.Value, result.Known = previous.Value, previous.Known
+			}
+			e.result.Store(result)
+			e.loaded.Store(true)
+			close(e.done)
+		}
+	}()
+	values, err = c.load(context.WithoutCancel(ctx), keys)
+}
+
+func (e *entry[V]) await(mine bool) Result[V] {
+	if !e.loaded.Load() {
+		// While the store is failing, only the caller that tries it again waits for it.
+		if previous := e.result.Load(); previous == nil || previous.Err == nil {
+			<-e.done
+		}
+	}
+	result := *e.result.Load()
+	result.Hit = !mine
+	return result
+}
+
+func (s *set[V]) find(hash uint64, key []byte) (way int, found *entry[V]) {
+	for way := range s.entries {
+		if e := s.entries[way].Load(); e != nil && e.hash == hash && e.key == string(key) {
+			return way, e
+		}
+	}
+	return 0, nil
+}
+
+func (s *set[V]) oldest() (way int) {
+	for i := range s.entries {
+		e := s.entries[i].Load()
+		if e == nil {
+			return i
+		}
+		if e.started < s.entries[way].Load().started {
+			way = i
+		}
+	}
+	return way
+}

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"viewtally/internal/event"
+)
+
+// Status says how far a video is from being shown. The names are stored.
+type Status string
+
+// The statuses.
+const (
+	Pending    Status = "PENDING"
+	Processing Status = "PROCESSING"
+	Ready      Status = "READY"
+	Failed     Status = "ERROR"
+)
+
+// Video is a catalogue entry.
+type Video struct {
+	ID, Name, UserID, PreviewImageLocation string
+
+	Added  int64 // Unix microseconds
+	Status Status
+}
+
+// IsReady reports whether there is an entry, and it belongs in the feeds.
+func (v *Video) IsReady() bool { return v != nil && v.Status == Ready }
+
+// Place returns where the video stands among the latest.
+func (v *Video) Place() Place { return Place{Added: v.Added, ID: v.ID} }
+
+// DayMicros is the length of a day in the unit of Video.Added.
+const DayMicros = 1000 * event.DayMillis
+
+// Place is a point in the order of the latest videos: newest first, then by id.
+// With no ID it comes before every video of its time.
+type Place struct {
+	Added int64
+	ID    string
+}
+
+// Compare is negative if p comes before other.
+func (p Place) Compare(other Place) int {
+	if p.Added != other.Added {
+		return cmp.Compare(other.Added, p.Added)
+	}
+	return strings.Compare(p.ID, other.ID)
+}
+
+// Day returns the place's UTC day, as event.DayOf. Times before 1970 are not used.
+func (p Place) Day() int32 { return int32(p.Added / DayMicros) }
+
+// NextDay returns the first place after all those of p's day, which is on the day before.
+func (p Place) NextDay() Place { return Place{Added: int64(p.Day())*DayMicros - 1} }
+
+// Change says that a video's entry may have changed.
+type Change struct {
+	ID string
+	// Added holds the times at which it may have entered or left the latest videos.
+	Added []int64
+}
+
+// Catalog keeps the videos, and an index of the READY ones by day. Reads see every acknowledged write.
+type Catalog interface {
+	// Videos returns the entry of each id, or nil, in order. It takes any number of ids.
+	Videos(ctx context.Context, ids []string) ([]*Video, error)
+	// UpdateVideo replaces an entry with what change makes of it, where nil is
+	// no entry, and returns nil once that is durable. A crash never leaves the
+	// entry changed without the index. One process must not update a video twice
+	// at once. If two processes do, one wins, and following the changes removes
+	// what the other left in the index.
+	UpdateVideo(ctx context.Context, id string, change func(old *Video) *Video) error
+	// ScanVideos visits every entry, and stops at visit's first error.
+	ScanVideos(ctx context.Context, visit func(Video) error) error
+	// Latest returns up to limit READY videos of from's day, in order, starting at from.
+	Latest(ctx context.Context, from Place, limit int) ([]Video, error)
+	// Follow returns a Follower of the changes that are made from now on.
+	Follow() Follower
+}
+
+// Follower reports the changes that other processes made since its last call,
+// some more than once. It is about a second behind them unless thorough is set.
+// Calls must not overlap.
+type Follower func(ctx context.Context, thorough bool, changed func(Change)) error

@@ -1,0 +1,49 @@
+package query
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"viewtally/internal/readcache"
+)
+
+// meteredCache counts a cache's hits and misses, and limits the time of its reads.
+type meteredCache[V any] struct {
+	*readcache.Cache[V]
+	hits, misses prometheus.Counter
+}
+
+func newCacheRequests(registry prometheus.Registerer) *prometheus.CounterVec {
+	return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "viewtally_cache_requests_total",
+		Help: "Look-ups in the read caches. A miss reads the store.",
+	}, []string{"cache", "result"})
+}
+
+func newMeteredCache[V any](requests *prometheus.CounterVec, name string, capacity int, load readcache.Loader[V]) meteredCache[V] {
+	return meteredCache[V]{
+		Cache: readcache.New(capacity, func(ctx context.Context, keys []string) ([]V, error) {
+			ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+			defer cancel()
+			return load(ctx, keys)
+		}),
+		hits:   requests.WithLabelValues(name, "hit"),
+		misses: requests.WithLabelValues(name, "miss"),
+	}
+}
+
+func (c *meteredCache[V]) get(key []byte) readcache.Result[V] {
+	result := c.Get(context.Background(), key)
+	c.observe(result.Hit)
+	return result
+}
+
+func (c *meteredCache[V]) observe(hit bool) {
+	if hit {
+		c.hits.Inc()
+	} else {
+		c.misses.Inc()
+	}
+}

@@ -1,0 +1,208 @@
+package query
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/event"
+	"viewtally/internal/httpapi"
+	"viewtally/internal/store"
+	"viewtally/internal/tally"
+)
+
+const (
+	countsCapacity  = 1 << 15
+	viewersCapacity = 1 << 13
+	maxBulkVideos   = 100
+)
+
+// ErrUnknownVideo is the error for a video with nothing counted and no READY catalogue entry.
+var ErrUnknownVideo = httpapi.Errorf(fasthttp.StatusNotFound, "videoId has nothing counted and no READY catalogue entry")
+
+// Counts holds a video's lifetime totals.
+type Counts struct {
+	Views    uint64 `json:"views"`
+	Likes    uint64 `json:"likes"`
+	Comments uint64 `json:"comments"`
+	Viewers  uint64 `json:"viewers"`
+}
+
+// counted is one count, and the reply that gives it.
+type counted struct {
+	count uint64
+	reply
+}
+
+func newCounted(count uint64) counted {
+	body := append(make([]byte, 0, 32), `{"count":`...)
+	return counted{count, newReply(append(strconv.AppendUint(body, count, 10), '}'))}
+}
+
+// counts holds a video's total of each kind. It is nil for an unknown video.
+type counts [event.Kinds]counted
+
+// Counts returns a video's totals, or ErrUnknownVideo.
+func (s *Service) Counts(_ context.Context, video string) (Counts, error) {
+	totals, viewers, err := s.countsWithViewers([]byte(video))
+	if err != nil {
+		return Counts{}, err
+	}
+	return Counts{Views: totals[event.View].count, Likes: totals[event.Like].count, Comments: totals[event.Comment].count, Viewers: viewers.count}, nil
+}
+
+func (s *Service) countsOf(video []byte) (*counts, error) {
+	result := s.counts.get(video)
+	if result.Err == nil && result.Value == nil {
+		return nil, ErrUnknownVideo
+	}
+	return result.Value, result.Err
+}
+
+func (s *Service) countsWithViewers(video []byte) (*counts, counted, error) {
+	totals, err := s.countsOf(video)
+	if err != nil {
+		return nil, counted{}, err
+	}
+	viewers := s.viewers.get(video)
+	// The two were read at different moments.
+	if viewers.Value.count > totals[event.View].count {
+		viewers.Value = totals[event.View]
+	}
+	return totals, viewers.Value, viewers.Err
+}
+
+func (s *Service) getCount(kind event.Kind) httpapi.Handler {
+	return func(ctx *fasthttp.RequestCtx, video []byte) error {
+		totals, err := s.countsOf(video)
+		if err == nil {
+			totals[kind].send(ctx)
+		}
+		return err
+	}
+}
+
+func (s *Service) getViewers(ctx *fasthttp.RequestCtx, video []byte) error {
+	_, viewers, err := s.countsWithViewers(video)
+	if err == nil {
+		viewers.send(ctx)
+	}
+	return err
+}
+
+func (s *Service) getManyViews(ctx *fasthttp.RequestCtx, _ []byte) error {
+	spellings := ctx.QueryArgs().PeekMulti("videoId")
+	if len(spellings) == 0 || len(spellings) > maxBulkVideos {
+		return httpapi.BadRequest("videoId must be given 1 to %d times, as in ?videoId=a&videoId=b", maxBulkVideos)
+	}
+	videos := make([][]byte, len(spellings))
+	for i, spelling := range spellings {
+		var err error
+		if videos[i], err = event.NormalizeID(spelling); err != nil {
+			return httpapi.BadRequest("videoId %v", err)
+		}
+	}
+	views := make(map[string]uint64, len(videos))
+	for i, result := range s.counts.GetAll(context.Background(), videos) {
+		s.counts.observe(result.Hit)
+		if result.Err != nil {
+			return result.Err
+		}
+		var count uint64
+		if result.Value != nil {
+			count = result.Value[event.View].count
+		}
+		views[string(spellings[i])] = count
+	}
+	answer, err := jsonReply(map[string]any{"counts": views})
+	if err == nil {
+		answer.send(ctx)
+	}
+	return err
+}
+
+func (s *Service) loadCounts(ctx context.Context, videos []string) ([]*counts, error) {
+	found, err := s.Cells.Shards(ctx, store.Totals, videos)
+	if err != nil {
+		return nil, err
+	}
+	loaded := make([]*counts, len(videos))
+	var uncounted []string
+	for i, cells := range found {
+		var totals [event.Kinds]uint64
+		known := false
+		err := visitRows(cells, func(shard event.Shard, row *tally.Row) {
+			for kind, total := range row.Totals {
+				totals[kind] += total
+				known = known || total > 0 || shard == event.NoShard
+			}
+		})
+		if err != nil {
+			return nil, err
+		}
+		if known {
+			loaded[i] = newCounts(totals)
+		} else {
+			uncounted = append(uncounted, videos[i])
+		}
+	}
+	if len(uncounted) == 0 {
+		return loaded, nil
+	}
+	entries, err := s.Catalog.Videos(ctx, uncounted...)
+	if err != nil {
+		return nil, err
+	}
+	for i := range loaded {
+		if loaded[i] == nil {
+			if entries[0].IsReady() {
+				loaded[i] = nothingCounted
+			}
+			entries = entries[1:]
+		}
+	}
+	return loaded, nil
+}
+
+var nothingCounted = newCounts([event.Kinds]uint64{})
+
+func newCounts(totals [event.Kinds]uint64) *counts {
+	made := new(counts)
+	for kind, total := range totals {
+		made[kind] = newCounted(total)
+	}
+	return made
+}
+
+func (s *Service) loadViewers(ctx context.Context, videos []string) ([]counted, error) {
+	rows, err := s.Cells.Shards(ctx, store.Totals, videos)
+	if err != nil {
+		return nil, err
+	}
+	sketches, err := s.Cells.Shards(ctx, store.Sketches, videos)
+	if err != nil {
+		return nil, err
+	}
+	loaded := make([]counted, len(videos))
+	for i := range videos {
+		uniques, err := tally.Uniques(rows[i], sketches[i])
+		if err != nil {
+			return nil, err
+		}
+		loaded[i] = newCounted(uniques)
+	}
+	return loaded, nil
+}
+
+// visitRows decodes a video's cells of store.Totals.
+func visitRows(cells []store.Cell, visit func(event.Shard, *tally.Row)) error {
+	for _, cell := range cells {
+		row, err := tally.ParseRow(cell.Data)
+		if err != nil {
+			return cell.Damaged(store.Totals, err)
+		}
+		visit(cell.Shard, &row)
+	}
+	return nil
+}
