@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"viewtally/config"
@@ -21,6 +21,10 @@ const (
 	flushSlots  = 64
 	readerSlots = 128
 )
+
+// failover sends a failed statement to one other node. It is only for those that
+// may be repeated. Waiting and trying again is the caller's job.
+var failover = &gocql.SimpleRetryPolicy{NumRetries: 1}
 
 // Store implements store.Store on a Cassandra cluster.
 type Store struct {
@@ -92,9 +96,13 @@ func (s *Store) connect(ctx context.Context) error {
 
 func (s *Store) replace(fresh *link) {
 	if old := s.link.Swap(fresh); old != nil && old.session != nil {
-		old.session.Close()
+		discard(old.session)
 	}
 }
+
+// discard does not wait, because the driver's Close can hang when it meets a refresh of the ring.
+// By then it has closed its connections.
+func discard(session *gocql.Session) { go session.Close() }
 
 // keepConnected starts a new session whenever the old one has lost every node.
 // The driver brings single nodes back itself, but after a total outage they may
@@ -119,7 +127,7 @@ func (s *Store) keepConnected(ctx context.Context) {
 }
 
 func ping(ctx context.Context, session *gocql.Session) error {
-	return session.Query("SELECT key FROM system.local").ExecContext(ctx)
+	return session.Query("SELECT key FROM system.local").WithContext(ctx).Exec()
 }
 
 // pool bounds requests in flight. Waiters are served in turn.
@@ -153,7 +161,7 @@ func (s *Store) runIn(ctx context.Context, slots pool, work func(*gocql.Session)
 
 // eachRow runs a SELECT, and calls visit each time that it has filled into with a row.
 func eachRow(ctx context.Context, query *gocql.Query, visit func() error, into ...any) error {
-	rows := query.Idempotent(true).IterContext(ctx)
+	rows := query.RetryPolicy(failover).WithContext(ctx).Iter()
 	for rows.Scan(into...) {
 		if err := visit(); err != nil {
 			_ = rows.Close() // visit's error is the one that matters

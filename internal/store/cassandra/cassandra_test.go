@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"viewtally/config"

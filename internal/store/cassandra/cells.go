@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 
 	"viewtally/internal/event"
 	"viewtally/internal/store"
@@ -103,16 +103,15 @@ func (s *Store) Put(ctx context.Context, table store.Table, cells []store.Cell) 
 		return cells[i].Key, len(cells[i].Data) + cellOverhead
 	})
 	err := s.runGroups(ctx, s.flushes, groups, func(ctx context.Context, session *gocql.Session, group []int) error {
-		batch := session.Batch(gocql.UnloggedBatch)
+		batch := session.NewBatch(gocql.UnloggedBatch).WithContext(ctx).RetryPolicy(failover)
 		for _, i := range group {
 			cell := cells[i]
 			if cell.Data == nil {
 				cell.Data = []byte{} // null would delete the cell
 			}
-			args := []any{int64(cell.Version), cell.Data, cell.Key, int64(cell.Shard)}
-			batch.Entries = append(batch.Entries, gocql.BatchEntry{Stmt: statement, Args: args, Idempotent: true})
+			batch.Query(statement, int64(cell.Version), cell.Data, cell.Key, int64(cell.Shard))
 		}
-		return batch.ExecContext(ctx)
+		return session.ExecuteBatch(batch)
 	})
 	if err != nil {
 		return fmt.Errorf("write %s: %w", table, err)

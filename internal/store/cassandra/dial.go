@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 
 	"viewtally/config"
 )
@@ -41,12 +41,13 @@ type dialer struct {
 // dial returns a session in a keyspace that is ready for use. The driver needs
 // the datacentre and the keyspace up front, so another session goes first.
 func (d dialer) dial(ctx context.Context) (*link, error) {
-	scout, err := d.session(ctx, "", gocql.RoundRobinHostPolicy())
+	census := &census{HostSelectionPolicy: gocql.RoundRobinHostPolicy()}
+	scout, err := d.session(ctx, "", census)
 	if err != nil {
 		return nil, err
 	}
-	defer scout.Close()
-	datacenter, nodes, err := chooseDatacenter(scout.GetHosts(), d.settings.Cassandra.Datacenter)
+	defer discard(scout)
+	datacenter, nodes, err := census.choose(d.settings.Cassandra.Datacenter)
 	if err != nil {
 		return nil, err
 	}
@@ -55,13 +56,13 @@ func (d dialer) dial(ctx context.Context) (*link, error) {
 		return nil, explainDenial(err)
 	}
 	// Unshuffled, so that all the keys that were grouped for a replica go to that replica.
-	policy := gocql.TokenAwareHostPolicy(gocql.DCAwareRoundRobinPolicy(datacenter), gocql.DoNotShuffleReplicas())
+	policy := gocql.TokenAwareHostPolicy(gocql.DCAwareRoundRobinPolicy(datacenter))
 	session, err := d.session(ctx, keyspace, policy)
 	if err != nil {
 		return nil, err
 	}
 	if err := ensureTables(ctx, session, d.settings.Namespace); err != nil {
-		session.Close()
+		discard(session)
 		return nil, explainDenial(err)
 	}
 	return &link{session: session, policy: policy}, nil
@@ -75,16 +76,14 @@ func (d dialer) session(ctx context.Context, keyspace string, policy gocql.HostS
 	cluster.Consistency = gocql.LocalQuorum
 	cluster.SerialConsistency = gocql.Serial
 	cluster.PoolConfig.HostSelectionPolicy = policy
-	cluster.Metadata.CacheMode = gocql.KeyspaceOnly
 	cluster.ConnectTimeout, cluster.Timeout = connectTimeout, requestTimeout
 	cluster.MaxWaitSchemaAgreement = requestTimeout
 	cluster.SocketKeepalive = 15 * time.Second
 	cluster.ReconnectInterval = 2 * time.Second
 	cluster.ReconnectionPolicy = &gocql.ConstantReconnectionPolicy{MaxRetries: 1}
-	// A statement marked idempotent fails over to one other node. Waiting and trying again is the caller's job.
-	cluster.RetryPolicy = &gocql.SimpleRetryPolicy{NumRetries: 1}
 	cluster.QueryObserver, cluster.BatchObserver = d.meter, d.meter
-	cluster.Logger = driverLog{d.log}
+	// The driver repeats itself for every connection, and callers report what fails.
+	cluster.Logger = slog.NewLogLogger(d.log.Handler(), slog.LevelDebug)
 	if settings.User != "" {
 		cluster.Authenticator = gocql.PasswordAuthenticator{Username: settings.User, Password: string(settings.Password)}
 	}
@@ -174,10 +173,21 @@ func explainDenial(err error) error {
 	return err
 }
 
-func chooseDatacenter(hosts []*gocql.HostInfo, wanted string) (name string, nodes int, err error) {
+// census is a policy that notes the datacentre of each node that the driver finds.
+type census struct {
+	gocql.HostSelectionPolicy
+	datacenters sync.Map // of host id to name
+}
+
+func (c *census) AddHost(host *gocql.HostInfo) {
+	c.datacenters.Store(host.HostID(), host.DataCenter())
+	c.HostSelectionPolicy.AddHost(host)
+}
+
+func (c *census) choose(wanted string) (datacenter string, nodes int, err error) {
 	sizes := map[string]int{}
-	for _, host := range hosts {
-		sizes[host.DataCenter()]++
+	for _, name := range c.datacenters.Range {
+		sizes[name.(string)]++
 	}
 	names := slices.Sorted(maps.Keys(sizes))
 	switch {
@@ -189,19 +199,4 @@ func chooseDatacenter(hosts []*gocql.HostInfo, wanted string) (name string, node
 		return "", 0, refuse("--cassandra-datacenter is %q, but the cluster has only %s", wanted, strings.Join(names, ", "))
 	}
 	return wanted, sizes[wanted], nil
-}
-
-// driverLog keeps the driver to the debug level: it repeats itself for every connection, and callers report what fails.
-type driverLog struct{ log *slog.Logger }
-
-func (l driverLog) Error(message string, fields ...gocql.LogField) { l.Warning(message, fields...) }
-func (l driverLog) Info(string, ...gocql.LogField)                 {}
-func (l driverLog) Debug(string, ...gocql.LogField)                {}
-
-func (l driverLog) Warning(message string, fields ...gocql.LogField) {
-	args := []any{"message", message}
-	for _, field := range fields {
-		args = append(args, field.Name, field.Value.Any())
-	}
-	l.log.Debug("Cassandra driver", args...)
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -17,16 +17,13 @@ const groupsAtOnce = 32
 func (s *Store) groupByReplica(n, limit int, item func(i int) (key string, size int)) (groups [][]int) {
 	type openGroup struct{ index, size int }
 	open := map[*gocql.HostInfo]openGroup{}
-	policy, route := s.link.Load().policy, &route{keyspace: Keyspace(s.dialer.settings.Namespace)}
+	replicaOf := func(string) *gocql.HostInfo { return nil }
+	if current := s.link.Load(); current.err == nil && n > 1 {
+		replicaOf = current.locator()
+	}
 	for i := range n {
 		key, size := item(i)
-		var replica *gocql.HostInfo
-		if policy != nil && n > 1 {
-			route.key = append(route.key[:0], key...)
-			if first := policy.Pick(route)(); first != nil {
-				replica = first.Info()
-			}
-		}
+		replica := replicaOf(key)
 		group, ok := open[replica]
 		if !ok || len(groups[group.index]) == limit || group.size+size > bytesPerBatch {
 			group = openGroup{index: len(groups)}
@@ -39,18 +36,16 @@ func (s *Store) groupByReplica(n, limit int, item func(i int) (key string, size 
 	return groups
 }
 
-// route asks the driver's policy where a key lives.
-type route struct {
-	keyspace string
-	key      []byte
+// locator returns a function that asks the driver where it would send a key.
+func (l *link) locator() func(key string) *gocql.HostInfo {
+	query := l.session.Query("")
+	return func(key string) *gocql.HostInfo {
+		if first := l.policy.Pick(query.RoutingKey([]byte(key)))(); first != nil {
+			return first.Info()
+		}
+		return nil
+	}
 }
-
-func (r *route) GetRoutingKey() ([]byte, error) { return r.key, nil }
-func (r *route) Keyspace() string               { return r.keyspace }
-func (*route) Table() string                    { return "" }
-func (*route) IsIdempotent() bool               { return true }
-func (*route) GetHostID() string                { return "" }
-func (*route) Statement() gocql.Statement       { return nil }
 
 // runGroups does work for each group, several at a time, and stops at the first error.
 func (s *Store) runGroups(ctx context.Context, slots pool, groups [][]int, work func(context.Context, *gocql.Session, []int) error) error {

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 	"github.com/google/uuid"
 )
 
@@ -36,7 +36,7 @@ var (
 
 func ensureKeyspace(ctx context.Context, session *gocql.Session, keyspace, datacenter string, nodes, replicas int) error {
 	var replication map[string]string
-	err := session.Query("SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?", keyspace).ScanContext(ctx, &replication)
+	err := session.Query("SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?", keyspace).WithContext(ctx).Scan(&replication)
 	switch {
 	case err == nil && strings.HasSuffix(replication["class"], "NetworkTopologyStrategy") && replication[datacenter] == "":
 		return refuse("keyspace %s has no replicas in datacentre %s: check --cassandra-datacenter", keyspace, datacenter)
@@ -47,7 +47,7 @@ func ensureKeyspace(ctx context.Context, session *gocql.Session, keyspace, datac
 	}
 	create := fmt.Sprintf(`CREATE KEYSPACE IF NOT EXISTS "%s" WITH replication = {'class': 'NetworkTopologyStrategy', '%s': %d}`,
 		keyspace, strings.ReplaceAll(datacenter, "'", "''"), replicas)
-	if err := session.Query(create).ExecContext(ctx); err != nil {
+	if err := session.Query(create).WithContext(ctx).Exec(); err != nil {
 		return fmt.Errorf("create keyspace %s: %w", keyspace, err)
 	}
 	return nil
@@ -78,7 +78,7 @@ func ensureTables(ctx context.Context, session *gocql.Session, namespace string)
 		if present[table.name] {
 			continue
 		}
-		if err := session.Query(table.create).ExecContext(ctx); err != nil {
+		if err := session.Query(table.create).WithContext(ctx).Exec(); err != nil {
 			return fmt.Errorf("create table %s.%s: %w", keyspace, table.name, err)
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 
 	"viewtally/internal/retry"
 )
@@ -38,12 +38,12 @@ func settle(ctx context.Context, session *gocql.Session, name string, proposed [
 
 func propose(ctx context.Context, session *gocql.Session, name string, proposed []byte) (settled []byte, err error) {
 	// A value never changes, so a plain read will do once there is one.
-	err = session.Query("SELECT value FROM settings WHERE name = ?", name).Idempotent(true).ScanContext(ctx, &settled)
+	err = session.Query("SELECT value FROM settings WHERE name = ?", name).RetryPolicy(failover).WithContext(ctx).Scan(&settled)
 	if !errors.Is(err, gocql.ErrNotFound) {
 		return settled, err
 	}
 	standing := map[string]any{}
-	applied, err := session.Query("INSERT INTO settings (name, value) VALUES (?, ?) IF NOT EXISTS", name, proposed).MapScanCASContext(ctx, standing)
+	applied, err := session.Query("INSERT INTO settings (name, value) VALUES (?, ?) IF NOT EXISTS", name, proposed).WithContext(ctx).MapScanCAS(standing)
 	if applied {
 		return proposed, err
 	}

@@ -1,0 +1,115 @@
+// Package testcluster runs real Cassandra, NATS and S3 servers that a test may break.
+package testcluster
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Service is one of the services of deploy/local/cluster.sh.
+type Service string
+
+// The services.
+const (
+	Cassandra Service = "cassandra"
+	NATS      Service = "nats"
+)
+
+// Nodes is a cluster of one service.
+type Nodes struct {
+	t       testing.TB
+	service Service
+	count   int
+	network string
+	dir     string
+	script  string
+}
+
+// New prepares count nodes on loopback addresses of their own. They end with the test.
+func New(t testing.TB, service Service, count int) *Nodes {
+	t.Helper()
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	n := &Nodes{
+		t: t, service: service, count: count, dir: t.TempDir(),
+		network: fmt.Sprintf("127.%d.%d", 1+rand.N(250), rand.N(250)),
+		script:  filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), "deploy", "local", "cluster.sh"),
+	}
+	// The pipe closes even if the test panics or times out, when no cleanup runs.
+	janitor := n.command("sh", "-c", `trap '' INT; cat; exec "$0" down`, n.script)
+	alive, err := janitor.StdinPipe()
+	if err == nil {
+		err = janitor.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = alive.Close() // Wait reports what matters
+		if err := janitor.Wait(); err != nil {
+			t.Errorf("take %s down: %v", service, err)
+		}
+	})
+	return n
+}
+
+// Configure adds to each node's cassandra.yaml or nats.conf. Call it before Up.
+func (n *Nodes) Configure(settings string) {
+	n.t.Helper()
+	name := map[Service]string{Cassandra: "cassandra.yaml", NATS: "nats.conf"}[n.service]
+	if err := os.WriteFile(filepath.Join(n.dir, name), []byte(settings), 0o600); err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+// Up starts every node, and returns n once all are ready.
+func (n *Nodes) Up() *Nodes {
+	n.t.Helper()
+	n.run("up")
+	return n
+}
+
+// Down kills every node and deletes its data.
+func (n *Nodes) Down() { n.run("down") }
+
+// Kill ends one node with SIGKILL. Nodes count from 1.
+func (n *Nodes) Kill(node int) { n.run("kill", string(n.service), strconv.Itoa(node)) }
+
+// Start starts one node again, with its data.
+func (n *Nodes) Start(node int) { n.run("start", string(n.service), strconv.Itoa(node)) }
+
+// Addresses returns the nodes as --cassandra-hosts and --nats-url take them.
+func (n *Nodes) Addresses() string {
+	format := map[Service]string{Cassandra: "%s.%d", NATS: "nats://%s.%d:4222"}[n.service]
+	var addresses []string
+	for i := range n.count {
+		addresses = append(addresses, fmt.Sprintf(format, n.network, i+1))
+	}
+	return strings.Join(addresses, ",")
+}
+
+func (n *Nodes) run(args ...string) {
+	n.t.Helper()
+	if output, err := n.command(n.script, args...).CombinedOutput(); err != nil {
+		n.t.Fatalf("cluster.sh %s: %v\n%s", strings.Join(args, " "), err, output)
+	}
+}
+
+func (n *Nodes) command(name string, args ...string) *exec.Cmd {
+	command := exec.Command(name, args...)
+	command.Env = append(os.Environ(),
+		"CLUSTER_DIR="+n.dir, "CLUSTER_NET="+n.network, "SERVICES="+string(n.service), "NODES="+strconv.Itoa(n.count),
+		"CASSANDRA_PORT=9042", "NATS_PORT=4222",
+		// These nodes do not live long enough to repay the optimising compiler.
+		"CASSANDRA_JVM_OPTS=-XX:TieredStopAtLevel=1 -Xms512m -Xmx512m",
+	)
+	return command
+}
