@@ -1,0 +1,53 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"viewtally/config"
+	"viewtally/internal/apiclient"
+	"viewtally/internal/status"
+)
+
+const statusTimeout = 10 * time.Second
+
+func init() {
+	commands["status"] = command{
+		summary: "Show each partition's owners and lag",
+		define: func(flags *pflag.FlagSet) func(context.Context, []string) error {
+			var settings config.Client
+			settings.Define(flags)
+			asJSON := flags.Bool("json", false, "print JSON instead of a table")
+			return func(ctx context.Context, _ []string) error { return printStatus(ctx, settings, *asJSON) }
+		},
+	}
+}
+
+func printStatus(ctx context.Context, settings config.Client, asJSON bool) error {
+	if err := settings.Check(); err != nil {
+		return usageError(err)
+	}
+	if err := settings.FindToken(); err != nil {
+		return usageError(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer cancel()
+	var report status.Report
+	client := apiclient.New(settings.URL, string(settings.Token))
+	if err := client.Do(ctx, apiclient.Request{Method: http.MethodGet, Path: status.Path}, &report); err != nil {
+		return fmt.Errorf("get the status from the server at --url: %w", err)
+	}
+	if asJSON {
+		encoder := json.NewEncoder(os.Stdout)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(report)
+	}
+	_, err := fmt.Print(report.Table())
+	return err
+}
