@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"viewtally/bench/report"
+	"viewtally/bench/target"
+	"viewtally/bench/workload"
+)
+
+// importAndVerify times the two commands, as a user would run them.
+func importAndVerify(ctx context.Context, t *trial) error {
+	file, err := os.Create(filepath.Join(t.server.Dir, "views.csv"))
+	if err != nil {
+		return err
+	}
+	ledger, err := workload.WriteCSV(file, t.picker(t.seed), t.rows, t.seed)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	err = t.timed(ctx, ledger, func(ctx context.Context) error {
+		return t.command(ctx, t.server.Writer.URL, "import", "views", file.Name())
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(t.noteStorage(ctx), t.check(ctx, ledger)); err != nil || t.URL != "" {
+		return err // at --url the archive holds an unknown number of rows
+	}
+	start := time.Now()
+	err = t.command(ctx, t.server.Reader.URL, "verify")
+	t.Figures["verify_rows_per_second"] = t.Figures[report.Accepted] / time.Since(start).Seconds()
+	return err
+}
+
+func (t *trial) command(ctx context.Context, url string, args ...string) error {
+	command := target.Command(ctx, t.Binary, append(args, "--url", url)...)
+	command.Env = append(command.Env, "VIEWTALLY_TOKEN="+t.server.Site.Token)
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("viewtally %s: %w\n%s", args[0], err, output)
+	}
+	return nil
+}
