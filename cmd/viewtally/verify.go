@@ -1,0 +1,51 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"viewtally/config"
+	"viewtally/internal/apiclient"
+	"viewtally/internal/progressline"
+	"viewtally/internal/verify"
+)
+
+// The exit codes of verify, besides 0 for equal.
+const (
+	exitDifferent = 1
+	exitUnchecked = 2
+)
+
+func init() {
+	commands["verify"] = command{
+		summary: "Recount the archive against the counters: exit 0 if equal, 1 if different, 2 if it could not check",
+		define:  defineVerify,
+	}
+}
+
+func defineVerify(flags *pflag.FlagSet) func(context.Context, []string) error {
+	var server config.Client
+	server.Define(flags)
+	return func(ctx context.Context, _ []string) error {
+		if err := errors.Join(server.Check(), server.FindToken()); err != nil {
+			return usageError(err)
+		}
+		var progress progressline.Line
+		var shown int64
+		progress.Begin("recounting", -1)
+		report, err := verify.Ask(ctx, apiclient.New(server.URL, string(server.Token)), func(rows int64) {
+			progress.Advance(rows - shown)
+			shown = rows
+		})
+		if progress.End(); err != nil {
+			return exitError{exitUnchecked, fmt.Errorf("could not check: %w", err)}
+		}
+		if fmt.Println(report); !report.Equal() {
+			return exitError{exitDifferent, nil}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,84 @@
+package importer
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"viewtally/internal/apiclient"
+	"viewtally/internal/httpapi"
+	"viewtally/internal/journal"
+)
+
+// The log remembers an idempotency key for 10 minutes. The rest is for the last try to arrive, and for clocks that differ.
+const keyLife = 9 * time.Minute
+
+// The type of a 503 that came before any of the request was published.
+const notStoredType = "urn:viewtally:not-stored"
+
+// deliver brings a batch to the log once, and records that. A batch that is
+// Sending already may be there in part, and is repeated only while its key holds.
+func (h *history) deliver(ctx context.Context, b *batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	mayBeStored := b.State == journal.Sending
+	marks, isRetry := b.marks, mayBeStored
+	try := func(ctx context.Context) error {
+		if isRetry {
+			generation, err := h.generation(ctx)
+			if err != nil {
+				return err
+			}
+			h.logGeneration = generation
+		}
+		if isRetry, b.State = true, journal.Sending; !mayBeStored {
+			b.Began, b.Generation = time.Time{}, h.logGeneration
+		}
+		age, err := h.run.Record(ctx, &b.Batch, marks)
+		switch {
+		case err != nil:
+			return err
+		case mayBeStored && age > keyLife:
+			return final{h.doubt(b, "that is too long ago for the server to recognise them")}
+		case b.Generation != h.logGeneration:
+			return final{h.doubt(b, "the server's log has been replaced since, and would not recognise them")}
+		}
+		marks = nil
+		// Under its canonical name, net/http would replay the request unasked, and a refusal could hide an earlier success.
+		header := http.Header{"idempotency-key": {b.Key}}
+		err = h.client.Do(ctx, apiclient.Request{Method: http.MethodPost, Path: h.path, Header: header, Body: b.body}, nil)
+		mayBeStored = mayBeStored || !isRefusal(err)
+		return err
+	}
+	// An interrupt waits for the try under way, so that it leaves nothing in doubt.
+	steady := context.WithoutCancel(ctx)
+	err := h.persist(ctx, func(context.Context) error {
+		err := once(steady, try)
+		if err != nil && !mayBeStored {
+			// A log may stay full for longer than a key lives. If this write fails, the journal only errs on the safe side.
+			_ = once(steady, h.recording(b, journal.Withdrawn))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	h.summary.Loaded += int64(b.Rows)
+	return h.persist(steady, h.recording(b, journal.Done))
+}
+
+func (h *history) recording(b *batch, state journal.State) func(context.Context) error {
+	return func(ctx context.Context) error {
+		b.State = state
+		_, err := h.run.Record(ctx, &b.Batch, nil)
+		return err
+	}
+}
+
+// isRefusal reports whether a request is known to have stored nothing.
+func isRefusal(err error) bool {
+	problem, ok := errors.AsType[*httpapi.Problem](err)
+	return ok && (problem.Status/100 == 4 || problem.Type == notStoredType)
+}

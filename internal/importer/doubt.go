@@ -1,0 +1,122 @@
+package importer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"viewtally/internal/extsort"
+	"viewtally/internal/journal"
+)
+
+// Choice says what to do with rows that may or may not have been stored.
+type Choice string
+
+// The choices.
+const (
+	Stop Choice = "stop"
+	Skip Choice = "skip"
+	Load Choice = "load"
+)
+
+// DoubtError names rows that may or may not have been stored.
+type DoubtError struct {
+	// Lines are the rows' line numbers, in order.
+	Lines []uint64
+
+	batch  *batch
+	reason string
+	saved  string
+}
+
+func (e *DoubtError) Error() string {
+	b := e.batch
+	return fmt.Sprintf("%s in doubt: %s, with times from %s.\n"+
+		"An import was sending them at %s and never heard the outcome, and %s.\n%s\n"+
+		"Look for them in the archive. Then run again with --in-doubt %s if they are there, or --in-doubt %s if they are not",
+		plural(int64(len(e.Lines)), "row"), nameLines(e.Lines), span(b.marks[0].Time, b.marks[len(b.marks)-1].Time),
+		b.Began.Format(time.RFC3339), e.reason, e.saved, Skip, Load)
+}
+
+// nameLines spells sorted line numbers as ranges.
+func nameLines(lines []uint64) string {
+	var ranges []string
+	for len(lines) > 0 && len(ranges) < mostNamedRows {
+		n := 1
+		for n < len(lines) && lines[n] == lines[n-1]+1 {
+			n++
+		}
+		text := fmt.Sprint(lines[0])
+		if n > 1 {
+			text += fmt.Sprint("-", lines[n-1])
+		}
+		ranges, lines = append(ranges, text), lines[n:]
+	}
+	if len(lines) > 0 {
+		ranges = append(ranges, fmt.Sprintf("and %d more", len(lines)))
+	}
+	return "lines " + strings.Join(ranges, ", ")
+}
+
+func (h *history) doubt(b *batch, reason string) *DoubtError {
+	e := &DoubtError{Lines: slices.Sorted(slices.Values(b.lines)), batch: b, reason: reason}
+	// A choice is for the doubt that the user has seen, which a run settles before it sends anything new.
+	if h.options.InDoubt != Stop && b.Number < len(h.run.Earlier) {
+		return e
+	}
+	var listing []byte
+	for i, line := range slices.Collect(bytes.Lines(b.body)) {
+		listing = fmt.Appendf(listing, `{"line":%d,%s`, b.lines[i], line[1:])
+	}
+	path := besideFile(h.options.Path, ".in-doubt.jsonl")
+	e.saved = "They are listed in " + path + "."
+	if err := os.WriteFile(path, listing, 0o600); err != nil {
+		e.saved = fmt.Sprintf("They could not be listed in a file: %v.", err)
+	}
+	return e
+}
+
+// settle finishes the batches that earlier runs left open, as far as this file has their rows.
+func (h *history) settle(ctx context.Context, unfinished map[int]*batch) error {
+	if len(unfinished) == 0 {
+		return nil
+	}
+	err := h.eachRow(func(record *extsort.Record, number int) error {
+		if b := unfinished[number]; b != nil {
+			b.add(record)
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	for _, number := range slices.Sorted(maps.Keys(unfinished)) {
+		if b := unfinished[number]; len(b.lines) > 0 {
+			if err := h.settleBatch(ctx, b); err != nil {
+				return err
+			}
+			h.run.Earlier[number].State = b.State
+		}
+	}
+	return nil
+}
+
+func (h *history) settleBatch(ctx context.Context, b *batch) (err error) {
+	if h.digest(b) == b.Request {
+		err = h.deliver(ctx, b)
+	} else {
+		err = h.doubt(b, "the file or --unjudged has changed since, so the server would not recognise them")
+	}
+	doubt, ok := errors.AsType[*DoubtError](err)
+	if !ok || h.options.InDoubt == Stop {
+		return err
+	}
+	h.progress.Note(fmt.Sprintf("--in-doubt %s applies to %s.", h.options.InDoubt, nameLines(doubt.Lines)))
+	return h.persist(ctx, h.recording(b, map[Choice]journal.State{Skip: journal.Done, Load: journal.Withdrawn}[h.options.InDoubt]))
+}

@@ -1,0 +1,191 @@
+// Package importer loads history, a catalogue or baselines from a file into a running server.
+//
+// It reads and checks the whole file first, sorting the rows into temporary
+// files, and only then loads anything.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/time/rate"
+
+	"viewtally/internal/apiclient"
+	"viewtally/internal/extsort"
+	"viewtally/internal/rowfile"
+	"viewtally/internal/timetext"
+)
+
+const sortBytes = 96 << 20
+
+// Options describe one import.
+type Options struct {
+	// What is "views", "videos" or "totals".
+	What string
+	// Path names the file, or is "-" for standard input.
+	Path string
+	// Columns maps a field to the column that holds it.
+	Columns map[string]string
+	Times   timetext.Options
+
+	DryRun      bool
+	SkipBadRows bool
+	// BadRowsPath is where skipped rows are saved. Empty is beside the file.
+	BadRowsPath string
+
+	// The rest are for views.
+	Unjudged bool
+	// Source names the journal. Equal rows of different sources are different views.
+	Source  string
+	InDoubt Choice
+}
+
+// Progress is told how an import is going. Advance and Note are called concurrently.
+type Progress interface {
+	// Begin starts a stage. A total below 0 is unknown.
+	Begin(stage string, total int64)
+	Advance(n int64)
+	// Note reports something that the user should read.
+	Note(text string)
+}
+
+// subject is what differs between views, videos and totals.
+type subject interface {
+	fields() []rowfile.Field
+	// encode checks a row, and returns what is kept of it, which is valid until the next call.
+	encode(row *rowfile.Row) (extsort.Record, error)
+	// review looks at the file as a whole, once it has been read.
+	review(job *Import, file *rowfile.Reader) error
+	load(ctx context.Context, job *Import) error
+}
+
+// Import is one run of an import.
+type Import struct {
+	options  Options
+	subject  subject
+	progress Progress
+	client   *apiclient.Client
+	rows     *extsort.Sorter
+	bad      badRows
+	summary  Summary
+
+	waitNotes rate.Sometimes
+}
+
+// New checks the options.
+func New(options Options, progress Progress) (*Import, error) {
+	times, err := timetext.NewParser(options.Times)
+	if err != nil {
+		return nil, err
+	}
+	job := &Import{options: options, progress: progress, summary: Summary{What: options.What, DryRun: options.DryRun}}
+	job.waitNotes.Interval = noteEvery
+	switch options.What {
+	case "views":
+		job.subject, err = newViews(options, times)
+	case "videos":
+		job.subject = videos(times)
+	case "totals":
+		job.subject = totals()
+	default:
+		err = fmt.Errorf("cannot import %q: choose views, videos or totals", options.What)
+	}
+	return job, err
+}
+
+// Run imports the file. A dry run needs no client.
+func (job *Import) Run(ctx context.Context, client *apiclient.Client) (Summary, error) {
+	job.client, job.rows = client, extsort.New(sortBytes)
+	defer job.rows.Close()
+	if !job.options.DryRun {
+		// A wrong address or token should not come to light only after a long read.
+		if _, err := job.generation(ctx); err != nil {
+			return job.summary, fmt.Errorf("cannot use the server at %s (see --url and --token): %w", client.URL, err)
+		}
+	}
+	if err := job.read(ctx); err != nil {
+		return job.summary, fmt.Errorf("%s: %w\nNothing was loaded", job.options.Path, err)
+	}
+	if job.options.DryRun {
+		return job.summary, nil
+	}
+	job.progress.Begin("loading", job.summary.Good-job.summary.Repeated)
+	err := job.subject.load(ctx, job)
+	if _, inDoubt := errors.AsType[*DoubtError](err); err != nil && !inDoubt && !errors.Is(err, errReadOtherwise) {
+		if ctx.Err() != nil {
+			err = errors.New("interrupted")
+		}
+		return job.summary, fmt.Errorf("stopped after loading %s: %w\nRun the same command again to go on: no row will be counted twice",
+			plural(job.summary.Loaded, "row"), err)
+	}
+	if err != nil {
+		return job.summary, err
+	}
+	job.progress.Begin("counting", -1)
+	if err := client.Flush(ctx); err != nil {
+		job.progress.Note(fmt.Sprintf("Every row is stored, but may take a while to show: %v", err))
+	}
+	return job.summary, nil
+}
+
+// Summary says what an import did.
+type Summary struct {
+	What   string
+	DryRun bool
+	// Good and Bad count the file's rows.
+	Good, Bad int64
+	// Of the good rows: those that this run sent, that an earlier run had, and that only repeat another row of a catalogue or totals.
+	Loaded, Earlier, Repeated int64
+	// Span describes the rows' times.
+	Span        string
+	BadRowsPath string
+}
+
+func (s Summary) String() string {
+	noun := map[string]string{"views": "event", "videos": "video", "totals": "baseline"}[s.What]
+	var text strings.Builder
+	if s.DryRun {
+		fmt.Fprintf(&text, "Dry run: the file holds %s. Nothing was loaded.", plural(s.Good-s.Repeated, noun))
+	} else {
+		fmt.Fprintf(&text, "Imported %s.", plural(s.Loaded, noun))
+	}
+	line := func(shown bool, format string, args ...any) {
+		if shown {
+			fmt.Fprintf(&text, "\n"+format, args...)
+		}
+	}
+	line(s.Span != "", "The file's times run from %s.", s.Span)
+	line(s.Earlier > 0, "Left out %s already imported.", plural(s.Earlier, "row"))
+	line(s.Earlier > 0 && s.Loaded > 0, "Rows are told apart by time, video and viewer. Give each separate system's files a --source of their own.")
+	line(s.Repeated > 0, "Left out %s of an earlier row.", plural(s.Repeated, "repeat"))
+	line(s.Bad > 0, "Skipped %s.", plural(s.Bad, "bad row"))
+	line(s.BadRowsPath != "", "The bad rows are saved in %s: mend them there, and import that file.", s.BadRowsPath)
+	return text.String()
+}
+
+func plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+// meter reports the bytes that are read through it, and stops when ctx ends.
+type meter struct {
+	ctx      context.Context
+	file     io.Reader
+	progress Progress
+}
+
+func (m meter) Read(p []byte) (int, error) {
+	if m.ctx.Err() != nil {
+		return 0, errors.New("interrupted")
+	}
+	n, err := m.file.Read(p)
+	m.progress.Advance(int64(n))
+	return n, err
+}

@@ -1,0 +1,136 @@
+// Package rowfile reads named fields from CSV and JSON Lines, as exports and spreadsheets save them.
+package rowfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// MaxRowBytes bounds one row.
+const MaxRowBytes = 1 << 20
+
+// The header is looked for, and the format told, within this much of the start.
+const headBytes = 256 << 10
+
+// Row is one row of a file. It is valid until the next is read.
+type Row struct {
+	Line int
+	// Values has each field's text, in the order of the fields. An absent one is empty.
+	Values [][]byte
+	// Raw is the row as the file has it.
+	Raw []byte
+	// Digest covers every cell, whichever fields they were taken for.
+	Digest uint64
+	// Err says why the row cannot be split into fields. The rows after it can still be read.
+	Err error
+}
+
+// Reader reads a file's rows.
+type Reader struct {
+	// Header is what a file of some of the Raw rows must start with.
+	Header []byte
+	// Extension is the usual one for the file's format.
+	Extension string
+
+	columns *columns
+	row     Row
+	next    func(*Row) error
+}
+
+// Open reads up to the first row. renamed maps a field's Name to the column that holds it, or to "" for none.
+func Open(file io.Reader, fields []Field, renamed map[string]string) (*Reader, error) {
+	columns, err := newColumns(fields, renamed)
+	if err != nil {
+		return nil, err
+	}
+	text, head, err := openText(file)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{columns: columns, row: Row{Values: make([][]byte, len(fields))}}
+	switch start := bytes.TrimSpace(head); {
+	case len(start) == 0:
+		return nil, errors.New("the file is empty")
+	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
+		return nil, errors.New("this is a workbook or a ZIP archive: save or unpack it as CSV")
+	case bytes.IndexByte(start[:min(len(start), 16)], 0) >= 0:
+		return nil, errors.New("this is not UTF-8 text: save it as CSV or JSON Lines in UTF-8")
+	case start[0] == '[' && bytes.HasPrefix(bytes.TrimSpace(start[1:]), []byte("{")):
+		return nil, errors.New("this is a JSON array, and one object a line is needed: `jq -c '.[]'` converts it")
+	case isJSONLines(start):
+		r.Extension, r.next = ".jsonl", newJSONLines(text, columns).next
+	default:
+		table, err := newTable(text, head, columns)
+		if err != nil {
+			return nil, err
+		}
+		r.Extension, r.Header, r.next = ".csv", table.header, table.next
+	}
+	return r, nil
+}
+
+// Next returns the next row that is not empty, or io.EOF.
+func (r *Reader) Next() (*Row, error) {
+	clear(r.row.Values)
+	r.row.Err = nil
+	err := r.next(&r.row)
+	if errors.Is(err, io.EOF) {
+		// A JSON object leaves out what it does not have, so a mistyped name shows only now.
+		err = cmp.Or(r.columns.unmet(), err)
+	}
+	return &r.row, err
+}
+
+// Ignored lists the columns met so far that no field is read from.
+func (r *Reader) Ignored() []string { return r.columns.ignored }
+
+// openText undoes gzip and a byte order mark, and returns the text with a copy of its start.
+func openText(file io.Reader) (io.Reader, []byte, error) {
+	buffered := bufio.NewReader(file)
+	text := io.Reader(buffered)
+	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" { // a failure comes again at the next read
+		var err error
+		if text, err = gzip.NewReader(text); err != nil {
+			return nil, nil, err
+		}
+	}
+	text = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
+	head, err := io.ReadAll(io.LimitReader(text, headBytes))
+	if err != nil {
+		return nil, nil, err
+	}
+	// Where lines end in CR alone, a quoted cell may still hold an LF.
+	if crlf := bytes.Count(head, []byte("\r\n")); crlf == 0 && bytes.Count(head, []byte("\r")) > bytes.Count(head, []byte("\n")) {
+		text = returnsAsNewlines{text}
+		replaceReturns(head)
+	}
+	return io.MultiReader(bytes.NewReader(head), text), head, nil
+}
+
+type returnsAsNewlines struct{ io.Reader }
+
+func (r returnsAsNewlines) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	replaceReturns(p[:n])
+	return n, err
+}
+
+func replaceReturns(text []byte) {
+	for i, c := range text {
+		if c == '\r' {
+			text[i] = '\n'
+		}
+	}
+}
+
+func tooLong(line int) error {
+	return fmt.Errorf("line %d is longer than %d MiB", line, MaxRowBytes>>20)
+}

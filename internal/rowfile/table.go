@@ -1,0 +1,225 @@
+package rowfile
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+const (
+	delimiters = ",;\t|"
+	// A title and notes may take this many lines above the header.
+	mostTitleLines = 100
+)
+
+// table reads CSV.
+type table struct {
+	fields    []Field
+	header    []byte
+	names     []string
+	places    layout
+	delimiter rune
+
+	tape  tape
+	csv   *csv.Reader
+	taken int64 // how much of csv's input has been cut from the tape
+	line  int   // of the next row
+	cells []byte
+}
+
+func newTable(text io.Reader, head []byte, columns *columns) (*table, error) {
+	t := &table{fields: columns.fields, tape: tape{source: text}}
+	skip, err := t.findHeader(head, columns)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.CopyN(io.Discard, text, int64(skip)); err != nil {
+		return nil, err
+	}
+	t.line = 1 + bytes.Count(head[:skip], []byte("\n"))
+	t.restart()
+	columns.adopt(t.names, t.places)
+	return t, columns.unmet()
+}
+
+// findHeader takes the first line that, split at some delimiter, names all the
+// fields that are needed. It returns where the rows start.
+func (t *table) findHeader(head []byte, columns *columns) (int, error) {
+	nearest, bestScore := errors.New("the file has no header"), -1
+	for start, line := 0, 1; start < len(head) && line <= mostTitleLines; line++ {
+		for _, delimiter := range delimiters {
+			reader := newCSV(bytes.NewReader(head[start:]), delimiter)
+			names, err := reader.Read()
+			if err != nil {
+				continue
+			}
+			for i := range names {
+				names[i] = strings.TrimSpace(names[i])
+			}
+			places, err := columns.lay(names)
+			lacking := columns.lacks(places)
+			if len(lacking) == 0 {
+				end := start + int(reader.InputOffset())
+				t.header, t.names, t.places, t.delimiter = head[start:end], names, places, delimiter
+				return end, err
+			}
+			// For the message: the line with the most known names, or else the most cells.
+			known := len(slices.DeleteFunc(places, func(place int) bool { return place < 0 }))
+			if score := known*headBytes + len(names); score > bestScore {
+				nearest, bestScore = lackError(lacking, names), score
+			}
+		}
+		title, _, _ := bytes.Cut(head[start:], []byte("\n"))
+		start += len(title) + 1
+	}
+	return 0, nearest
+}
+
+func newCSV(text io.Reader, delimiter rune) *csv.Reader {
+	reader := csv.NewReader(text)
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = delimiter, -1, true
+	reader.TrimLeadingSpace = delimiter != '\t' // which would swallow empty cells
+	return reader
+}
+
+func (t *table) restart() {
+	t.tape.rewind()
+	t.csv, t.taken = newCSV(&t.tape, t.delimiter), 0
+}
+
+func (t *table) next(row *Row) error {
+	for {
+		cells, err := t.split(row)
+		if err != nil || row.Err != nil {
+			return err
+		}
+		used := 0
+		for i := range cells {
+			if cells[i] = strings.TrimSpace(cells[i]); cells[i] != "" {
+				used = i + 1
+			}
+		}
+		switch {
+		case used == 0 || t.isHeader(cells): // files joined end to end repeat it
+		case used > len(t.names):
+			row.Err = fmt.Errorf("it has %d cells and the header %d: put a cell that holds %q in quotes", used, len(t.names), t.delimiter)
+			return nil
+		default:
+			t.fill(row, cells[:used])
+			return nil
+		}
+	}
+}
+
+// split reads one record, and sets the row's Line, Raw and Err.
+func (t *table) split(row *Row) ([]string, error) {
+	cells, err := t.csv.Read()
+	raw := t.tape.held()[:t.csv.InputOffset()-t.taken]
+	blank := len(raw) - len(bytes.TrimLeft(raw, "\r\n"))
+	row.Line = t.line + bytes.Count(raw[:blank], []byte("\n"))
+	firstLine := len(raw)
+	if at := bytes.IndexByte(raw[blank:], '\n'); at >= 0 {
+		firstLine = blank + at + 1
+	}
+	// After an unclosed quote, the lines that it swallowed are rows of their own.
+	runaway := false
+	switch {
+	case err == nil:
+	case errors.Is(err, errOverrun) && firstLine == len(raw):
+		return nil, tooLong(row.Line)
+	case errors.Is(err, csv.ErrBareQuote):
+		// A quote within a cell, as in 7" single, cannot hide where the row ends.
+		lenient := newCSV(bytes.NewReader(raw), t.delimiter)
+		lenient.LazyQuotes = true
+		cells, row.Err = lenient.Read()
+	case errors.Is(err, csv.ErrQuote) || errors.Is(err, errOverrun):
+		row.Err = errors.New(`a quoted cell does not end in a quote (within one, write " as "")`)
+		raw, runaway = raw[:firstLine], true
+	default:
+		return nil, err
+	}
+	row.Raw = raw[blank:]
+	t.line += bytes.Count(raw, []byte("\n"))
+	t.taken += int64(len(raw))
+	t.tape.cut(len(raw))
+	if runaway {
+		t.restart()
+	}
+	return cells, nil
+}
+
+func (t *table) isHeader(cells []string) bool {
+	return len(cells) == len(t.names) && slices.Equal(cells[1:], t.names[1:]) && strings.TrimPrefix(cells[0], "\ufeff") == t.names[0]
+}
+
+func (t *table) fill(row *Row, cells []string) {
+	// Room for both loops, so that the values stay where they are.
+	t.cells = slices.Grow(t.cells[:0], 2*len(row.Raw)+len(cells))
+	for _, cell := range cells {
+		t.cells = append(append(t.cells, cell...), 0)
+	}
+	row.Digest = xxhash.Sum64(t.cells)
+	for field, place := range t.places {
+		if place >= 0 && place < len(cells) {
+			start := len(t.cells)
+			t.cells = append(t.cells, plainValue(cells[place], t.fields[field].Text)...)
+			row.Values[field] = t.cells[start:]
+		}
+	}
+}
+
+// plainValue undoes how databases write the lack of a value, and how exports guard leading zeros from spreadsheets.
+func plainValue(cell string, isText bool) string {
+	switch cell {
+	case `\N`:
+		return ""
+	case "NULL", "null", "(null)", "None", "NaN", "nan", "NA", "N/A", "n/a", "#N/A", "-":
+		if !isText {
+			return ""
+		}
+	}
+	if len(cell) >= 3 && strings.HasPrefix(cell, `="`) && strings.HasSuffix(cell, `"`) {
+		return cell[2 : len(cell)-1]
+	}
+	return cell
+}
+
+var errOverrun = errors.New("row is too long")
+
+// tape keeps what is read through it until that is cut off, so that a row can be saved as it was, or read again.
+type tape struct {
+	source      io.Reader
+	err         error // the source's
+	data        []byte
+	start, read int
+}
+
+func (t *tape) held() []byte { return t.data[t.start:] }
+func (t *tape) cut(n int)    { t.start += n }
+func (t *tape) rewind()      { t.read = t.start }
+
+func (t *tape) Read(p []byte) (int, error) {
+	const stride = 64 << 10
+	if t.read-t.start > MaxRowBytes {
+		return 0, errOverrun
+	}
+	if t.read == len(t.data) {
+		if t.err != nil {
+			return 0, t.err
+		}
+		t.data = slices.Grow(append(t.data[:0], t.held()...), stride)
+		t.start, t.read = 0, len(t.data)
+		var n int
+		n, t.err = t.source.Read(t.data[t.read : t.read+stride])
+		t.data = t.data[:t.read+n]
+	}
+	n := copy(p, t.data[t.read:])
+	t.read += n
+	return n, nil
+}

@@ -1,0 +1,140 @@
+package timetext
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	// The date, what follows it, seconds, AM or PM, and the zone.
+	dateAndClock = regexp.MustCompile(`^(.*?)(T|:|,? (?:AT )?)\d\d?:\d\d(:\d\d(?:[.,]\d+)?)?( ?[AP]M)?(.*)$`)
+	// A name, an offset, and a name again as Go prints it.
+	zonePattern = regexp.MustCompile(`^( ?(?:Z|UTC|GMT)?)( ?)([+-]\d\d(?::?\d\d)?)?( UTC)?$`)
+
+	// No text fits two of these with different meanings. With dots, the day comes first everywhere.
+	plainDates = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "2/Jan/2006",
+		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006", "Mon, 2 Jan 2006", "Monday, January 2, 2006",
+	}
+	orderedDates = map[string][]string{
+		DayFirst:   {"2/1/2006", "2-1-2006", "2/1/06", "2-1-06", "2.1.06", "2-Jan-06"},
+		MonthFirst: {"1/2/2006", "1-2-2006", "1.2.2006", "1/2/06", "1-2-06", "1.2.06"},
+	}
+
+	errUnknown = errors.New("is not a known kind of time: write it as 2024-01-31T12:00:00Z, or describe it with --time-format")
+)
+
+// spellingOf works out how an upper-case text is spelled.
+func spellingOf(text, order string) (spelling, error) {
+	found := spelling{precision: Day}
+	date, rest := text, ""
+	if parts := dateAndClock.FindStringSubmatch(text); parts != nil {
+		date, rest, found.precision = parts[1], "15:04", Minute
+		if parts[3] != "" {
+			rest, found.precision = "15:04:05", Second
+		}
+		if half := parts[4]; half != "" {
+			rest = "3" + rest[len("15"):] + half[:len(half)-len("PM")] + "PM"
+		}
+		zone := zonePattern.FindStringSubmatch(parts[5])
+		if zone == nil {
+			return found, fmt.Errorf("ends in %q, and only UTC or an offset is a sure zone: put that text in --time-format and give --timezone", parts[5])
+		}
+		offset := map[int]string{len("+01"): "-07", len("+0100"): "-0700", len("+01:00"): "-07:00"}[len(zone[3])]
+		if zone[1] == "Z" && offset == "" {
+			zone[1] = "Z07:00"
+		}
+		rest, found.hasZone = parts[2]+rest+zone[1]+zone[2]+offset+zone[4], parts[5] != ""
+	}
+	fits := func(layout string) bool {
+		_, err := time.Parse(layout, date)
+		return err == nil
+	}
+	dates := slices.Concat(orderedDates[order], plainDates)
+	if order == MonthFirst {
+		dates = slices.DeleteFunc(dates, func(layout string) bool { return layout == "2.1.2006" })
+	}
+	if at := slices.IndexFunc(dates, fits); at >= 0 {
+		found.layout = dates[at] + rest
+		return found, nil
+	}
+	switch {
+	case !slices.ContainsFunc(orderedDates[DayFirst], fits) && !slices.ContainsFunc(orderedDates[MonthFirst], fits):
+		return found, errUnknown
+	case orderedDates[order] != nil:
+		return found, fmt.Errorf("does not fit --time-format %s", order)
+	}
+	// Even 31/01 is refused: loading those rows and not 01/02 would load a patchwork.
+	return found, fmt.Errorf("is spelled in a way that can put the day or the month first: choose with --time-format %s or %s", DayFirst, MonthFirst)
+}
+
+var directives = strings.NewReplacer(
+	"%Y", "2006", "%y", "06", "%m%d", "0102", "%d%m", "0201", "%m", "1", "%d", "2", "%e", "2", "%b", "Jan", "%B", "January", "%a", "Mon", "%A", "Monday",
+	"%H", "15", "%I", "3", "%p", "PM", "%M", "04", "%S", "05", "%f", "999999999", "%F", "2006-01-02", "%T", "15:04:05", "%z", "Z0700", "%:z", "Z07:00",
+)
+
+func spellingOfPattern(pattern string) (spelling, error) {
+	found := spelling{layout: directives.Replace(pattern), precision: Day}
+	found.hasZone = strings.Contains(found.layout, "Z07")
+	// What comes back of a known time shows what the pattern holds.
+	known := time.Date(2023, 11, 28, 21, 47, 39, 0, time.UTC)
+	back, err := time.Parse(found.layout, known.Format(found.layout))
+	if err != nil || strings.Contains(found.layout, "%") || back.Format(time.DateOnly) != known.Format(time.DateOnly) {
+		return found, fmt.Errorf("--time-format: bad value %q: must be %s, %s, %s, %s, or a pattern with a whole date such as '%%d/%%m/%%Y %%H:%%M:%%S'",
+			pattern, DayFirst, MonthFirst, EpochSeconds, EpochMillis)
+	}
+	if back.Equal(known) {
+		found.precision = Second
+	} else if back.Equal(known.Truncate(time.Minute)) {
+		found.precision = Minute
+	}
+	return found, nil
+}
+
+func isNumber(text string) bool {
+	marks := 0
+	for _, c := range []byte(text) {
+		if c == '.' || c == ',' {
+			marks++
+		} else if c < '0' || c > '9' {
+			return false
+		}
+	}
+	return marks <= 1
+}
+
+// parseEpoch tells the unit from the number of digits, where only one unit gives a time between 1973 and 2286.
+func parseEpoch(text, format string) (int64, error) {
+	whole, fraction, _ := strings.Cut(strings.Replace(text, ",", ".", 1), ".")
+	var shift int // of the decimal point, to make milliseconds
+	switch digits := len(whole); {
+	case digits == 0:
+		return 0, errUnknown
+	case format == EpochSeconds:
+		shift = 3
+	case format == EpochMillis:
+	case digits == 9 || digits == 10:
+		shift = 3
+	case digits == 13 || digits == 12 && !isCompactTime(whole):
+	case digits == 16 || digits == 19:
+		shift = 13 - digits
+	default:
+		return 0, fmt.Errorf("could be a date, or a count of days, seconds or milliseconds: choose with --time-format %s, %s or a pattern such as %%Y%%m%%d%%H%%M%%S",
+			EpochSeconds, EpochMillis)
+	}
+	millis, err := strconv.ParseInt((whole + fraction + "000")[:len(whole)+shift], 10, 64)
+	if err != nil {
+		return 0, errUnknown
+	}
+	return millis, nil
+}
+
+func isCompactTime(digits string) bool {
+	parsed, err := time.Parse("200601021504", digits)
+	return err == nil && parsed.Year() >= 1970 && parsed.Year() < 2100
+}

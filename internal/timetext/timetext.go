@@ -1,0 +1,129 @@
+// Package timetext reads times as exports spell them, and refuses any that could be read two ways.
+package timetext
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // a container may have no zone files
+)
+
+// The values of Options.Format that are not patterns.
+const (
+	DayFirst     = "dmy"
+	MonthFirst   = "mdy"
+	EpochSeconds = "epoch-seconds"
+	EpochMillis  = "epoch-millis"
+)
+
+// Options settle what a time's spelling leaves open.
+type Options struct {
+	// Format is empty, one of the constants, or a strftime pattern.
+	Format string
+	// Zone names the zone of times that state none. Empty is UTC.
+	Zone string
+	// RepeatedHour is "first" or "second": which is meant of an hour that comes twice when clocks go back.
+	RepeatedHour string
+}
+
+// Precision is the finest unit that a time's spelling has.
+type Precision uint8
+
+// The precisions.
+const (
+	Second Precision = iota // or finer
+	Minute
+	Day
+)
+
+// spelling is one way to write a time.
+type spelling struct {
+	layout    string
+	hasZone   bool
+	precision Precision
+}
+
+// Parser reads times. It is not safe for concurrent use.
+type Parser struct {
+	options Options
+	zone    *time.Location
+	// last is tried first, since a file keeps to one spelling.
+	last      spelling
+	isPattern bool
+}
+
+// NewParser checks the options.
+func NewParser(options Options) (*Parser, error) {
+	zone, err := time.LoadLocation(options.Zone)
+	if offset, notOffset := time.Parse("-07:00", options.Zone); notOffset == nil {
+		_, seconds := offset.Zone()
+		zone, err = time.FixedZone(options.Zone, seconds), nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--timezone: bad value %q: must be a name such as Europe/Berlin, or an offset such as +02:00", options.Zone)
+	}
+	if hour := options.RepeatedHour; hour != "" && hour != "first" && hour != "second" {
+		return nil, fmt.Errorf("--repeated-hour: bad value %q: must be first or second", hour)
+	}
+	p := &Parser{options: options, zone: zone, last: spelling{layout: time.RFC3339, hasZone: true}}
+	switch options.Format {
+	case "", DayFirst, MonthFirst, EpochSeconds, EpochMillis:
+	default:
+		p.isPattern = true
+		p.last, err = spellingOfPattern(options.Format)
+	}
+	return p, err
+}
+
+// Parse returns a time in Unix milliseconds. Its errors read well after the text.
+func (p *Parser) Parse(text string) (millis int64, precision Precision, err error) {
+	if !p.isPattern && isNumber(text) {
+		millis, err = parseEpoch(text, p.options.Format)
+		return millis, Second, err
+	}
+	parsed, err := time.Parse(p.last.layout, text)
+	if err != nil && p.isPattern {
+		return 0, 0, errors.New("does not fit --time-format")
+	}
+	if err != nil {
+		text = strings.Join(strings.Fields(strings.ToUpper(text)), " ")
+		found, err := spellingOf(text, p.options.Format)
+		if err != nil {
+			return 0, 0, err
+		}
+		if parsed, err = time.Parse(found.layout, text); err != nil {
+			return 0, 0, errors.New("has no such time of day")
+		}
+		p.last = found
+	}
+	if !p.last.hasZone && p.zone != time.UTC {
+		parsed, err = p.inZone(parsed)
+		return parsed.UnixMilli(), p.last.precision, err
+	}
+	return parsed.UnixMilli(), p.last.precision, nil
+}
+
+// inZone returns the instant at which the zone's clocks showed what wall shows in UTC.
+func (p *Parser) inZone(wall time.Time) (time.Time, error) {
+	offsetAt := func(instant time.Time) time.Duration {
+		_, seconds := instant.In(p.zone).Zone()
+		return time.Duration(seconds) * time.Second
+	}
+	before, after := offsetAt(wall.Add(-24*time.Hour)), offsetAt(wall.Add(24*time.Hour))
+	first, second := wall.Add(-before), wall.Add(-after)
+	if before == after {
+		return first, nil
+	}
+	switch fitsFirst, fitsSecond := offsetAt(first) == before, offsetAt(second) == after; {
+	case fitsFirst && (!fitsSecond || p.options.RepeatedHour == "first" || p.last.precision == Day):
+		return first, nil
+	case fitsSecond && (!fitsFirst || p.options.RepeatedHour == "second"):
+		return second, nil
+	case fitsFirst:
+		return wall, fmt.Errorf("came twice in %s, as clocks went back: choose with --repeated-hour first or second", p.zone)
+	case p.last.precision == Day: // clocks went forward at midnight, and the day began an hour late
+		return first, nil
+	}
+	return wall, fmt.Errorf("never came in %s, as clocks went forward: check --timezone", p.zone)
+}
