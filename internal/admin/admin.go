@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"viewtally/internal/status"
+	"viewtally/query"
 )
 
 // Options says what the admin listener shows.
@@ -27,7 +28,9 @@ type Options struct {
 	Ready func() error
 	// Status is called every second, and must not wait for the network.
 	Status func() status.Report
-	Log    *slog.Logger
+	// Query is nil on an instance without the query role.
+	Query *query.Service
+	Log   *slog.Logger
 }
 
 // Serve answers requests until ctx ends.
