@@ -25,6 +25,8 @@ const (
 
 var allRoles = []Role{Ingest, Aggregate, Sink, Query}
 
+const defaultListen = "127.0.0.1:8080"
+
 // Serve holds the settings of `viewtally serve`.
 type Serve struct {
 	Roles       []Role
@@ -45,13 +47,13 @@ type Serve struct {
 // Define adds the settings to flags, and gives them their defaults.
 func (s *Serve) Define(flags *pflag.FlagSet) {
 	listVar(flags, &s.Roles, "roles", allRoles, oneOf(allRoles), "jobs that this instance does")
-	flags.StringVar(&s.Listen, "listen", "127.0.0.1:8080", "`address` of the public API")
+	flags.StringVar(&s.Listen, "listen", defaultListen, "`address` of the public API")
 	flags.StringVar(&s.AdminListen, "admin-listen", "127.0.0.1:9090", "`address` of the dashboard, health checks, metrics and profiles")
 	listVar(flags, &s.AdminHosts, "admin-hosts", nil, anyText, "host names that the dashboard answers to, besides localhost and addresses")
 	secretVar(flags, &s.Token, "token", "bearer token for the backend's API (default: made in DATA_DIR/token)")
 	s.Counting.define(flags)
 	s.Storage.Define(flags)
-	sizeVar(flags, &s.CacheSize, "row-cache-size", 64<<20, 1<<20, "memory for the counter rows that workers keep at hand")
+	sizeVar(flags, &s.CacheSize, "row-cache-size", 128<<20, 1<<20, "memory for the counter rows that workers keep at hand")
 	flags.DurationVar(&s.ArchiveInterval, "archive-interval", 10*time.Minute, "longest that an event waits to be archived")
 	choiceVar(flags, &s.LogLevel, "log-level", []string{"info", "debug", "warn", "error"}, "least severe messages to print")
 	choiceVar(flags, &s.LogFormat, "log-format", []string{"text", "json"}, "format of messages")
@@ -59,6 +61,11 @@ func (s *Serve) Define(flags *pflag.FlagSet) {
 
 // Has reports whether the instance has a role.
 func (s *Serve) Has(role Role) bool { return slices.Contains(s.Roles, role) }
+
+// ServesPublic is false for a worker that was given no --listen, so that several can share a machine.
+func (s *Serve) ServesPublic() bool {
+	return s.Has(Ingest) || s.Has(Query) || s.Listen != defaultListen
+}
 
 // Check reports the first setting that is wrong in itself or beside another.
 func (s *Serve) Check() error {

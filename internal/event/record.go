@@ -42,9 +42,6 @@ type Limits struct {
 // HeaderBytes is the size of a record without events.
 const HeaderBytes = 2 + 4*4
 
-// EncodedOverhead is the most that AppendEvent writes besides the event's three strings.
-const EncodedOverhead = 2 + 2*binary.MaxVarintLen64 + 3*8 + 4 + 3*2
-
 // The first byte of an event: which optional fields follow.
 const (
 	hasUser = 1 << iota

@@ -38,6 +38,10 @@ func ReadBody(ctx *fasthttp.RequestCtx, into *bytes.Buffer, limit int) error {
 	if declared > limit {
 		return tooLarge(limit)
 	}
+	if !hasStreamedBody(ctx) && len(ctx.Request.Header.ContentEncoding()) == 0 {
+		_, err := into.ReadFrom(ctx.RequestBodyStream()) // from memory, and with no allocation
+		return err
+	}
 	packed := &io.LimitedReader{R: ctx.RequestBodyStream(), N: int64(limit) + 1}
 	err := unpack(into, packed, ctx.Request.Header.ContentEncoding(), limit)
 	var problem *Problem

@@ -40,9 +40,13 @@ func (s Sketch) open() (*hyperloglog.Sketch, error) {
 	return registers, registers.UnmarshalBinary(s.encoded)
 }
 
-// With returns the stored form of the sketch with more viewers in it.
-func (s Sketch) With(viewers []uint64) ([]byte, error) {
-	registers, err := s.open()
+// ExtendSketch returns a stored sketch with more viewers in it.
+func ExtendSketch(data []byte, viewers []uint64) ([]byte, error) {
+	sketch, err := ParseSketch(data)
+	if err != nil {
+		return nil, err
+	}
+	registers, err := sketch.open()
 	if err != nil {
 		return nil, err
 	}

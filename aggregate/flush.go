@@ -1,0 +1,177 @@
+package aggregate
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"viewtally/internal/progress"
+	"viewtally/internal/store"
+	"viewtally/internal/tally"
+)
+
+// Flush makes every row and list of leaders durable through the last record
+// applied. After an error nothing is forgotten, and Flush can be called again.
+func (c *Counter) Flush(ctx context.Context) error {
+	if len(c.touched) > 0 {
+		if err := c.loadRows(ctx); err != nil {
+			return err
+		}
+		if err := progress.Save(ctx, c.cells, progress.CountClaimed, c.shard, c.at); err != nil {
+			return err
+		}
+		if err := c.saveRows(ctx); err != nil {
+			return err
+		}
+		if err := c.saveLeaders(ctx); err != nil {
+			return err
+		}
+		for _, v := range c.touched {
+			v.isTouched, v.isRecent = false, true
+			c.resize(v)
+		}
+		clear(c.touched)
+		c.touched = c.touched[:0]
+	}
+	return progress.Save(ctx, c.cells, progress.Counted, c.shard, c.at)
+}
+
+// Checkpoint is Flush, and then the same for sketches, which are too large to write every time.
+func (c *Counter) Checkpoint(ctx context.Context) error {
+	if err := c.Flush(ctx); err != nil {
+		return err
+	}
+	if err := c.saveSketches(ctx); err != nil {
+		return err
+	}
+	// Last. A crash before this line costs a replay, which versions filter out;
+	// the other way round, the same crash would lose views.
+	return progress.Save(ctx, c.cells, progress.Sketched, c.shard, c.at)
+}
+
+func (c *Counter) loadRows(ctx context.Context) error {
+	var ids []string
+	for _, v := range c.touched {
+		if !v.isLoaded {
+			ids = append(ids, v.id)
+		}
+	}
+	cells, err := c.cells.Get(ctx, store.Totals, c.shard, ids)
+	if err != nil {
+		return fmt.Errorf("read counter rows: %w", err)
+	}
+	for _, v := range c.touched {
+		if v.isLoaded {
+			continue
+		}
+		if v.row, err = tally.ParseRow(cells[0].Data); err != nil {
+			return cells[0].Damaged(store.Totals, err)
+		}
+		v.version, v.loadedVersion, cells = cells[0].Version, cells[0].Version, cells[1:]
+	}
+	for i := range c.deferred {
+		c.deferred[i].video.isLoaded = true
+		c.add(&c.deferred[i])
+	}
+	c.deferred = nil
+	return nil
+}
+
+// saveRows writes every touched row, changed or not: what was read may have been on one replica only.
+func (c *Counter) saveRows(ctx context.Context) error {
+	cells := make([]store.Cell, 0, len(c.touched))
+	var chunk []byte
+	for _, v := range c.touched {
+		// Rows share allocations. One that outgrows its chunk moves to its own.
+		if cap(chunk) < 512 {
+			chunk = make([]byte, 0, 32<<10)
+		}
+		data := v.row.AppendBinary(chunk)
+		chunk = data[len(data):]
+		cells = append(cells, store.Cell{Key: v.id, Shard: c.shard, Version: v.version, Data: slices.Clip(data)})
+	}
+	if err := c.cells.Put(ctx, store.Totals, cells); err != nil {
+		return fmt.Errorf("save counter rows: %w", err)
+	}
+	return nil
+}
+
+func (c *Counter) saveLeaders(ctx context.Context) error {
+	lists := map[int32]*tally.Leaders{}
+	c.eachTouchedDay(func(_ string, bucket *tally.DayBucket) { lists[bucket.Day] = nil })
+	days := slices.Sorted(maps.Keys(lists))
+	keys := make([]string, len(days))
+	for i, day := range days {
+		keys[i] = tally.DayKey(day)
+	}
+	cells, err := c.cells.Get(ctx, store.Leaders, c.shard, keys)
+	if err != nil {
+		return fmt.Errorf("read leaders: %w", err)
+	}
+	for i, day := range days {
+		if lists[day], err = tally.ParseLeaders(cells[i].Data); err != nil {
+			return cells[i].Damaged(store.Leaders, err)
+		}
+	}
+	c.eachTouchedDay(func(id string, bucket *tally.DayBucket) { lists[bucket.Day].Offer(id, bucket.Views()) })
+	for i, day := range days {
+		c.revise(&cells[i], lists[day].AppendBinary(nil))
+	}
+	if err := c.cells.Put(ctx, store.Leaders, cells); err != nil {
+		return fmt.Errorf("save leaders: %w", err)
+	}
+	return nil
+}
+
+func (c *Counter) eachTouchedDay(visit func(id string, bucket *tally.DayBucket)) {
+	for _, v := range c.touched {
+		for i := len(v.row.Days) - 1; i >= 0 && v.row.Days[i].Day >= v.firstDay; i-- {
+			if v.row.Days[i].Day <= v.lastDay {
+				visit(v.id, &v.row.Days[i])
+			}
+		}
+	}
+}
+
+// revise gives a cell that was just read new data. Its version never falls, though another owner may be ahead.
+func (c *Counter) revise(cell *store.Cell, data []byte) {
+	cell.Version, cell.Data = max(cell.Version, c.at.Sequence), data
+}
+
+// saveSketches reads each sketch afresh. Caching them would take up to 16 KB a video.
+func (c *Counter) saveSketches(ctx context.Context) error {
+	const sketchesAtOnce = 1024
+	for len(c.unsketched) > 0 {
+		videos := c.unsketched[:min(sketchesAtOnce, len(c.unsketched))]
+		ids := make([]string, len(videos))
+		for i, v := range videos {
+			ids[i] = v.id
+		}
+		cells, err := c.cells.Get(ctx, store.Sketches, c.shard, ids)
+		if err != nil {
+			return fmt.Errorf("read sketches: %w", err)
+		}
+		for i, v := range videos {
+			viewers := v.newViewers
+			if cells[i].Version == 0 {
+				viewers = slices.Concat(v.row.Viewers, viewers)
+			}
+			data, err := tally.ExtendSketch(cells[i].Data, viewers)
+			if err != nil {
+				return cells[i].Damaged(store.Sketches, err)
+			}
+			c.revise(&cells[i], data)
+		}
+		if err := c.cells.Put(ctx, store.Sketches, cells); err != nil {
+			return fmt.Errorf("save sketches: %w", err)
+		}
+		for _, v := range videos {
+			c.newViewers -= len(v.newViewers)
+			v.newViewers = nil
+		}
+		c.unsketched = c.unsketched[len(videos):]
+	}
+	c.unsketched = nil
+	return nil
+}

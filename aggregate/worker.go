@@ -1,0 +1,140 @@
+package aggregate
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"viewtally/internal/event"
+	"viewtally/internal/judge"
+	"viewtally/internal/progress"
+	"viewtally/internal/retry"
+	"viewtally/internal/store"
+)
+
+// The pause after a write is a multiple of what that write took, so counts are
+// fresh while writes are cheap, and coalesce more when they are not.
+var (
+	flushPace      = pace{factor: 8, least: 200 * time.Millisecond, most: 700 * time.Millisecond}
+	checkpointPace = pace{factor: 40, least: time.Second, most: 30 * time.Second}
+)
+
+// While the log has a backlog, counts are stale anyway, and fewer writes catch up sooner.
+const flushPauseWhenBehind = 5 * time.Second
+
+type pace struct{ factor, least, most time.Duration }
+
+func (p pace) after(took time.Duration) time.Duration {
+	return min(max(p.factor*took, p.least), p.most)
+}
+
+// Worker counts the shards that this instance owns.
+type Worker struct {
+	cells      store.Cells
+	cacheBytes int64
+	log        *slog.Logger
+	shards     atomic.Int64
+	verdicts   [event.Verdicts]prometheus.Counter
+}
+
+// NewWorker returns a Worker whose shards share cacheBytes for rows, and about as much again for unsaved work.
+func NewWorker(cells store.Cells, cacheBytes int64, log *slog.Logger, registry prometheus.Registerer) *Worker {
+	w := &Worker{cells: cells, cacheBytes: cacheBytes, log: log}
+	verdicts := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "viewtally_verdicts_total",
+		Help: "Events that this instance's counters have read, by verdict.",
+	}, []string{"verdict"})
+	for verdict := range event.Verdicts {
+		w.verdicts[verdict] = verdicts.WithLabelValues(verdict.String())
+	}
+	return w
+}
+
+// Run counts a shard's rulings, which start after its checkpoint, until ctx ends.
+func (w *Worker) Run(ctx context.Context, shard event.Shard, marks progress.Marks, rulings <-chan *judge.Ruling) {
+	w.shards.Add(1)
+	defer w.shards.Add(-1)
+	run := shardRun{Worker: w, counter: NewCounter(w.cells, shard)}
+	replayedThrough := marks[progress.Counted][shard].Sequence
+	wake := time.NewTicker(flushPace.least / 4)
+	defer wake.Stop()
+	for ctx.Err() == nil {
+		isCut := false
+		select {
+		case <-ctx.Done():
+		case <-wake.C:
+		case ruling := <-rulings:
+			run.counter.Apply(ruling)
+			run.needsFlush, run.needsCheckpoint = true, true
+			run.hasBacklog, isCut = ruling.HasBacklog, ruling.Record.Type.IsCut()
+			if ruling.Sequence > replayedThrough {
+				w.meter(ruling.Verdicts)
+			}
+		}
+		run.saveIfDue(ctx, isCut, run.hasBacklog || len(rulings) > 0)
+	}
+}
+
+func (w *Worker) meter(verdicts []event.Verdict) {
+	var counts [event.Verdicts]int
+	for _, verdict := range verdicts {
+		counts[verdict]++
+	}
+	for verdict, count := range counts {
+		if count > 0 {
+			w.verdicts[verdict].Add(float64(count))
+		}
+	}
+}
+
+// shardRun decides when one shard's Counter writes.
+type shardRun struct {
+	*Worker
+	counter *Counter
+
+	needsFlush, needsCheckpoint, hasBacklog bool
+	lastFlush, flushDue, checkpointDue      time.Time
+}
+
+func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
+	if !r.needsCheckpoint {
+		return
+	}
+	const touchedBytes, deferredBytes, viewerBytes = 512, 48, 12
+	c, budget, now := r.counter, r.cacheBytes/r.shards.Load(), time.Now()
+	flushDue := r.flushDue
+	if isBehind {
+		flushDue = r.lastFlush.Add(flushPauseWhenBehind)
+	}
+	isFull := int64(len(c.touched))*touchedBytes+int64(len(c.deferred))*deferredBytes > budget
+	holdsTooManyViewers := int64(c.newViewers)*viewerBytes > budget
+	if !isCut && !isFull && !holdsTooManyViewers && now.Before(flushDue) {
+		return
+	}
+	if r.needsFlush {
+		r.flushDue = r.write(ctx, c.Flush, flushPace)
+		r.needsFlush, r.lastFlush = false, time.Now()
+		c.Evict(budget)
+	}
+	if isCut || holdsTooManyViewers || c.cacheBytes > budget || now.After(r.checkpointDue) {
+		r.checkpointDue = r.write(ctx, c.Checkpoint, checkpointPace)
+		r.needsCheckpoint = false
+		c.Evict(budget)
+	}
+}
+
+// write retries until the store acknowledges or ctx ends, and returns when the next such write is due.
+func (r *shardRun) write(ctx context.Context, save func(context.Context) error, p pace) time.Time {
+	var start time.Time
+	_ = retry.Do(ctx, func() error {
+		start = time.Now()
+		return save(ctx)
+	}, func(err error) {
+		r.log.Warn("counts are not saved yet; retrying", "shard", r.counter.shard, "error", err)
+	})
+	return time.Now().Add(p.after(time.Since(start)))
+}

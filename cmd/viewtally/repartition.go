@@ -1,0 +1,58 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+
+	"viewtally/config"
+	"viewtally/internal/datadir"
+)
+
+func init() {
+	commands["repartition"] = command{
+		summary: "Give the log a new number of partitions: a cluster's while it runs, or a stopped data folder's",
+		define: func(flags *pflag.FlagSet) func(context.Context, []string) error {
+			var settings config.Storage
+			settings.Define(flags)
+			return func(ctx context.Context, _ []string) error { return repartition(ctx, settings) }
+		},
+	}
+}
+
+func repartition(ctx context.Context, settings config.Storage) error {
+	partitions := settings.Partitions
+	switch err := settings.Check(); {
+	case err != nil:
+		return usageError(err)
+	case partitions == 0:
+		return usageError(errors.New("give the new number with --partitions"))
+	case !settings.Clustered() && !datadir.Exists(settings.DataDir):
+		return usageError(fmt.Errorf("%s is not a data folder: give --data-dir or --nats-url", settings.DataDir))
+	}
+	settings.Partitions = 0
+	storage, err := openStorage(ctx, settings, newLogger("warn", "text"), prometheus.NewRegistry())
+	if err != nil {
+		return err
+	}
+	defer storage.close()
+	events, err := storage.openLog(ctx)
+	if err != nil {
+		return err
+	}
+	old := events.View()
+	if old.Partitions == partitions {
+		fmt.Printf("The log has %d partitions already.\n", partitions)
+		return nil
+	}
+	if err := events.NewGeneration(ctx, old.Generation, partitions); err != nil {
+		return err
+	}
+	view := events.View()
+	fmt.Printf("New events go to generation %s, with %d partitions. Workers drain generation %s and delete it: see `viewtally status`.\n",
+		view.Generation, view.Partitions, old.Generation)
+	return nil
+}

@@ -1,0 +1,100 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/crawler"
+	"viewtally/internal/event"
+	"viewtally/internal/eventlog"
+	"viewtally/internal/httpapi"
+)
+
+const maxBeaconBytes = 16 << 10
+
+// beaconScratch is the memory that reading one beacon takes.
+type beaconScratch struct {
+	claim
+	body    bytes.Buffer
+	fields  fieldReader
+	encoded []byte
+}
+
+var beaconScratches = sync.Pool{New: func() any { return new(beaconScratch) }}
+
+func (e *Edge) takeBeacon(ctx *fasthttp.RequestCtx, video []byte) error {
+	ticket, err := e.enqueueBeacon(ctx, video)
+	if err != nil {
+		return err
+	}
+	if _, err := ticket.wait(); err != nil {
+		return e.unconfirmed()
+	}
+	ctx.SetStatusCode(fasthttp.StatusCreated)
+	return nil
+}
+
+// enqueueBeacon is apart from the wait, so that a few scratches, hot in the CPU's cache, serve all connections.
+func (e *Edge) enqueueBeacon(ctx *fasthttp.RequestCtx, video []byte) (ticket, error) {
+	s := beaconScratches.Get().(*beaconScratch)
+	defer beaconScratches.Put(s)
+	if err := s.read(ctx, video); err != nil {
+		return ticket{}, err
+	}
+	c := &s.claim
+	c.address = e.addresses.Resolve(ctx)
+	c.isUncatalogued = e.Counting.RequireCatalog && !e.Catalog.Has(context.Background(), video)
+	if e.tokens != nil {
+		viewer := c.User
+		if len(viewer) == 0 {
+			viewer = c.session
+		}
+		c.isUnsigned = !e.tokens.Valid(c.token, video, viewer, ctx.Time())
+	}
+	view := e.Events.View()
+	e.stamp(c, view)
+	s.encoded = event.AppendEvent(s.encoded[:0], &c.Event)
+
+	t, err := e.committer.enqueue(view, event.PartitionOf(c.Viewer, view.Partitions), chunk{s.encoded, 1}, eventlog.Beacon)
+	if err != nil {
+		return t, e.refusal(err)
+	}
+	return t, nil
+}
+
+func (s *beaconScratch) read(ctx *fasthttp.RequestCtx, video []byte) error {
+	now := ctx.Time().UnixMilli()
+	s.claim = claim{
+		Event:      event.Event{Video: video, UserAgent: ctx.UserAgent(), Time: now, ReceivedAt: now},
+		isPrefetch: crawler.IsPrefetch(&ctx.Request.Header),
+	}
+	s.body.Reset()
+	if err := httpapi.ReadBody(ctx, &s.body, maxBeaconBytes); err != nil {
+		return err
+	}
+	if body := bytes.TrimSpace(bytes.TrimPrefix(s.body.Bytes(), byteOrderMark)); len(body) > 0 {
+		if err := s.fields.readBeacon(body, &s.claim); err != nil {
+			return httpapi.BadRequest("%v", err)
+		}
+	}
+	// The query fills in what the body left out.
+	query := ctx.QueryArgs()
+	for _, field := range [...]struct {
+		name string
+		id   *[]byte
+	}{{"userId", &s.User}, {"sessionId", &s.session}, {"playbackId", &s.playback}} {
+		if len(*field.id) > 0 {
+			continue
+		}
+		if err := setID(query.Peek(field.name), field.id); err != nil {
+			return httpapi.BadRequest("%s %v", field.name, err)
+		}
+	}
+	if len(s.token) == 0 {
+		s.token = query.Peek("token")
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
+
+	"viewtally/config"
+	"viewtally/internal/event"
+	"viewtally/internal/eventlog"
+)
+
+var errOverloaded = errors.New("the server is overloaded")
+
+// A partition with this many full groups waiting would not confirm another in time.
+const mostWaitingGroups = 256
+
+// committer does group commit: concurrent requests for a partition share one record, and so one fsync.
+type committer struct {
+	events   *eventlog.Log
+	counting config.Counting
+	log      *slog.Logger
+	lanes    [event.MaxPartitions]lane
+
+	accepted prometheus.Counter
+	refused  *prometheus.CounterVec
+	latency  prometheus.Histogram
+	warning  rate.Sometimes
+}
+
+// chunk is encoded events.
+type chunk struct {
+	data   []byte
+	events int
+}
+
+// lane is one partition's queue of groups. They commit one at a time, and each gathers events while the one before is syncing.
+type lane struct {
+	mu      sync.Mutex
+	last    *group
+	waiting int
+	spare   []byte
+}
+
+type group struct {
+	chunk
+	shard    event.Shard
+	opened   time.Time
+	isClosed bool
+	// previous is closed when it is this group's turn, and done when sequence and err are set.
+	previous <-chan struct{}
+	done     chan struct{}
+	sequence uint64
+	err      error
+}
+
+func newCommitter(options Options) *committer {
+	factory := promauto.With(options.Registry)
+	c := &committer{
+		events: options.Events, counting: options.Counting, log: options.Log, warning: rate.Sometimes{Interval: 5 * time.Second},
+		accepted: factory.NewCounter(prometheus.CounterOpts{
+			Name: "viewtally_events_accepted_total", Help: "Events that the log confirmed as durable.",
+		}),
+		refused: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "viewtally_requests_refused_total", Help: "Beacons and batches answered with 503.",
+		}, []string{"reason"}),
+		latency: factory.NewHistogram(prometheus.HistogramOpts{
+			Name: "viewtally_commit_duration_seconds", Help: "Time from sending a record to the log's confirmation.",
+			Buckets: prometheus.ExponentialBuckets(0.000125, 2, 15),
+		}),
+	}
+	for _, reason := range []string{"log_full", "disk_full", "log_unavailable", "overloaded"} {
+		c.refused.WithLabelValues(reason)
+	}
+	return c
+}
+
+func (c *committer) limits(partitions int) event.Limits {
+	limits := event.Limits{EpochAttempts: uint32(c.counting.EpochAttempts)}
+	if c.counting.Fraud == "on" {
+		limits.Loop, limits.ViewerFlood = uint32(c.counting.LoopLimit), uint32(c.counting.ViewerFloodLimit)
+		if whole := c.counting.NetworkFloodLimit; whole > 0 {
+			// A crowd spreads evenly over partitions, so each can judge its share alone.
+			limits.NetworkFlood = uint32(max(whole/partitions, 1))
+		}
+	}
+	return limits
+}
+
+// ticket is a place in a group. Its holder must call wait.
+type ticket struct {
+	group *group
+	// The request that opens a group commits it, which spares a lone beacon a handover between goroutines.
+	leader *committer
+}
+
+// enqueue copies events into the partition's open group. After an error, they went nowhere.
+func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, priority eventlog.Priority) (ticket, error) {
+	shard, l := view.Generation.Shard(partition), &c.lanes[partition]
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := ticket{group: l.last}
+	if g := l.last; g == nil || g.isClosed || g.shard != shard || len(g.data)+len(events.data) > eventlog.MaxRecordBytes {
+		if err := c.events.Admit(shard, priority); err != nil {
+			return ticket{}, err
+		}
+		if l.waiting >= mostWaitingGroups {
+			return ticket{}, errOverloaded
+		}
+		t = ticket{&group{shard: shard, opened: time.Now(), done: make(chan struct{})}, c}
+		t.group.data, l.spare = event.AppendHeader(l.spare, event.Events, c.limits(view.Partitions)), nil
+		if g != nil {
+			t.group.previous = g.done
+		}
+		l.last = t.group
+		l.waiting++
+	}
+	t.group.data = append(t.group.data, events.data...)
+	t.group.events += events.events
+	return t, nil
+}
+
+// wait returns once the group is durable, or is not known to be.
+func (t ticket) wait() (sequence uint64, err error) {
+	if t.leader != nil {
+		t.leader.lead(t.group)
+	} else {
+		<-t.group.done
+	}
+	return t.group.sequence, t.group.err
+}
+
+func (c *committer) lead(g *group) {
+	defer close(g.done)
+	if g.previous != nil {
+		<-g.previous
+	}
+	runtime.Gosched()
+	l := &c.lanes[g.shard.Partition()]
+	l.mu.Lock()
+	g.isClosed = true
+	l.waiting--
+	l.mu.Unlock()
+
+	g.sequence, g.err = c.append(g.opened, g.shard, event.Events, g.chunk, "")
+
+	l.mu.Lock()
+	l.spare = g.data[:0]
+	l.mu.Unlock()
+}
+
+// commitKeyed gives events a record of their own, which the broker stores once however often it comes.
+func (c *committer) commitKeyed(view *eventlog.View, partition int, events chunk, id string) (sequence uint64, err error) {
+	events.data = append(event.AppendHeader(nil, event.KeyedEvents, c.limits(view.Partitions)), events.data...)
+	return c.append(time.Now(), view.Generation.Shard(partition), event.KeyedEvents, events, id)
+}
+
+func (c *committer) append(since time.Time, shard event.Shard, t event.RecordType, record chunk, id string) (sequence uint64, err error) {
+	ctx, cancel := context.WithDeadline(context.Background(), since.Add(eventlog.CommitTimeout))
+	defer cancel()
+	start := time.Now()
+	if sequence, err = c.events.Append(ctx, shard, t, record.data, id); err != nil {
+		c.warning.Do(func() { c.log.Warn("the log did not confirm events; answering 503", "error", err) })
+		return 0, err
+	}
+	c.latency.Observe(time.Since(start).Seconds())
+	c.accepted.Add(float64(record.events))
+	return sequence, nil
+}

@@ -1,0 +1,76 @@
+package eventlog
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"viewtally/internal/event"
+	"viewtally/internal/retry"
+)
+
+// CommitTimeout is how long a caller waits to hear that its events are durable.
+const CommitTimeout = 3 * time.Second
+
+// MaxRecordBytes leaves room for headers within NATS's default of 1 MiB a message.
+const MaxRecordBytes = 1000 << 10
+
+// errDisconnected spares callers the wait when the broker has been gone for a while.
+var errDisconnected = errors.New("there is no connection to NATS")
+
+// Reachable returns an error if the connection has been down for longer than moving to another node takes.
+func (l *Log) Reachable() error {
+	if since := l.downSince.Load(); since != 0 && time.Since(time.Unix(0, since)) > time.Second {
+		return errDisconnected
+	}
+	return nil
+}
+
+// Append makes a record durable, trying until ctx ends. After an error it may
+// or may not be in the log. id is set for keyed records only.
+func (l *Log) Append(ctx context.Context, shard event.Shard, t event.RecordType, record []byte, id string) (sequence uint64, err error) {
+	// Only an id makes it safe to send a record again. The embedded broker loses
+	// no message, and would spend memory on remembering an id for every commit.
+	if id == "" && l.Settings.Clustered() {
+		id = rand.Text()
+	}
+	message := &nats.Msg{Subject: l.subject(shard, t), Data: record}
+	if id != "" {
+		message.Header = nats.Header{jetstream.MsgIDHeader: {id}}
+	}
+	var backoff retry.Backoff
+	for patience := CommitTimeout / 3; ; patience *= 2 {
+		if err := l.Reachable(); err != nil {
+			return 0, err
+		}
+		attempt, cancel := ctx, func() {}
+		if id != "" {
+			attempt, cancel = context.WithTimeout(ctx, min(patience, CommitTimeout))
+		}
+		ack, err := l.js.PublishMsg(attempt, message, jetstream.WithRetryAttempts(0))
+		cancel()
+		if err == nil {
+			l.partitions[shard.Partition()].bytes.Add(int64(len(record)))
+			return ack.Sequence, nil
+		}
+		if id == "" || backoff.Wait(ctx) != nil {
+			return 0, fmt.Errorf("append to stream %s: %w", l.streamName(shard), err)
+		}
+		patience = min(patience, CommitTimeout)
+	}
+}
+
+// AppendCut appends an event.Cut or event.Squeeze. They are let in when events are not, because they are how space is freed.
+func (l *Log) AppendCut(ctx context.Context, shard event.Shard, t event.RecordType) (sequence uint64, err error) {
+	if disk := l.Disk(); disk != nil && disk.Free < disk.Floor/4 {
+		return 0, ErrDiskFull
+	}
+	ctx, cancel := context.WithTimeout(ctx, CommitTimeout)
+	defer cancel()
+	return l.Append(ctx, shard, t, event.AppendHeader(nil, t, event.Limits{}), "")
+}

@@ -1,0 +1,88 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"viewtally/config"
+	"viewtally/internal/event"
+	"viewtally/internal/progress"
+	"viewtally/internal/retry"
+)
+
+// Flush returns once all that any instance has accepted is counted and archived, by whichever workers own it.
+func (p *Pipeline) Flush(ctx context.Context) error {
+	if err := retry.Do(ctx, func() error { return p.Events.Refresh(ctx) }, func(error) {}); err != nil {
+		return err
+	}
+	work := map[event.Shard][]config.Role{}
+	for shard, stream := range p.Events.View().Streams {
+		if stream.Damage != "" {
+			return fmt.Errorf("stream %s is damaged: %s", stream.Name, stream.Damage)
+		}
+		work[shard] = []config.Role{config.Aggregate, config.Sink}
+	}
+	return p.cutAndWait(ctx, work)
+}
+
+// Drain is Flush for only what this instance owns, before it stops.
+func (p *Pipeline) Drain(ctx context.Context) error {
+	work := p.owned()
+	maps.DeleteFunc(work, func(shard event.Shard, _ []config.Role) bool { return p.Events.View().Streams[shard].Damage != "" })
+	return p.cutAndWait(ctx, work)
+}
+
+func (p *Pipeline) cutAndWait(ctx context.Context, work map[event.Shard][]config.Role) error {
+	cuts := map[event.Shard]*uint64{}
+	var cutting errgroup.Group
+	for shard := range work {
+		cut := new(uint64)
+		cuts[shard] = cut
+		cutting.Go(func() error {
+			return retry.Do(ctx, func() (err error) {
+				if p.exists(shard) {
+					*cut, err = p.Events.AppendCut(ctx, shard, event.Cut)
+				}
+				return err
+			}, func(error) {})
+		})
+	}
+	if err := cutting.Wait(); err != nil {
+		return err
+	}
+	var cause error
+	for start := time.Now(); len(work) > 0; {
+		// Checkpoints are polled, since their owners may be anywhere. The pause adds a twentieth to the wait.
+		if retry.Sleep(ctx, min(2*time.Millisecond+time.Since(start)/20, 250*time.Millisecond)) != nil {
+			if cause == nil {
+				shard := slices.Min(slices.Collect(maps.Keys(work)))
+				cause = fmt.Errorf("partition %d still waits for %v: see `viewtally status`", shard.Partition(), work[shard])
+			}
+			return cause
+		}
+		var marks progress.Marks
+		if marks, cause = progress.Load(ctx, p.Cells, progress.Sketched, progress.Archived); cause != nil {
+			continue
+		}
+		for shard, roles := range work {
+			work[shard] = slices.DeleteFunc(roles, func(role config.Role) bool {
+				return !p.exists(shard) || marks[roleMarks[role][0]][shard].Sequence >= *cuts[shard]
+			})
+			if len(work[shard]) == 0 {
+				delete(work, shard)
+			}
+		}
+	}
+	return nil
+}
+
+// exists is false once a stream has been drained and deleted, or wiped.
+func (p *Pipeline) exists(shard event.Shard) bool {
+	_, ok := p.Events.View().Streams[shard]
+	return ok
+}

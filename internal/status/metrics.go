@@ -1,0 +1,64 @@
+package status
+
+import (
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"viewtally/config"
+)
+
+var (
+	lagSeconds = prometheus.NewDesc("viewtally_lag_seconds",
+		"Age of the oldest record that is not yet counted (aggregate) or archived (sink).", []string{"reader", "partition"}, nil)
+	logFullness = prometheus.NewDesc("viewtally_log_fullness_ratio",
+		"Share of a partition's allowance in use. Bulk loads are refused at 0.7, and beacons at 0.9.", []string{"partition"}, nil)
+	logBytes      = prometheus.NewDesc("viewtally_log_bytes", "Size of the log, over all partitions.", nil, nil)
+	damagedShards = prometheus.NewDesc("viewtally_log_damaged_shards", "Shards that cannot be read on, because records are missing or unreadable.", nil, nil)
+	diskFree      = prometheus.NewDesc("viewtally_disk_free_bytes", "Free space in the data folder.", nil, nil)
+	diskFloor     = prometheus.NewDesc("viewtally_disk_floor_bytes", "Free space below which beacons are refused. Bulk loads stop at twice this.", nil, nil)
+	diskFullness  = prometheus.NewDesc("viewtally_disk_fullness_ratio", "Share of the data folder's disk that is not free.", nil, nil)
+)
+
+// Describe implements prometheus.Collector.
+func (m *Monitor) Describe(into chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{lagSeconds, logFullness, logBytes, damagedShards, diskFree, diskFloor, diskFullness} {
+		into <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Monitor) Collect(into chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		into <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	latest := m.Latest()
+	var bytes, damaged float64
+	// A draining shard shares its partition's series, which shows the worse of the two.
+	counting, archiving := map[string]float64{}, map[string]float64{}
+	for _, shard := range latest.Shards {
+		partition := strconv.Itoa(shard.Partition)
+		counting[partition] = max(counting[partition], shard.Aggregate.LagSeconds)
+		archiving[partition] = max(archiving[partition], shard.Sink.LagSeconds)
+		bytes += float64(shard.Bytes)
+		if shard.Damage != "" {
+			damaged++
+		}
+		if !shard.Draining {
+			gauge(logFullness, shard.Fullness, partition)
+		}
+	}
+	gauge(logBytes, bytes)
+	gauge(damagedShards, damaged)
+	if latest.Marks != nil {
+		for partition := range counting {
+			gauge(lagSeconds, counting[partition], string(config.Aggregate), partition)
+			gauge(lagSeconds, archiving[partition], string(config.Sink), partition)
+		}
+	}
+	if disk := latest.Disk; disk != nil {
+		gauge(diskFree, float64(disk.FreeBytes))
+		gauge(diskFloor, float64(disk.FloorBytes))
+		gauge(diskFullness, 1-float64(disk.FreeBytes)/float64(disk.TotalBytes))
+	}
+}
