@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"github.com/gocql/gocql"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -122,16 +122,16 @@ func (t *Target) startCounterTable(ctx context.Context, options Options) error {
 		"CREATE KEYSPACE " + keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}",
 		"CREATE TABLE " + table + " (video text PRIMARY KEY, views counter)",
 	} {
-		if err := session.Query(statement).ExecContext(ctx); err != nil {
+		if err := session.Query(statement).WithContext(ctx).Exec(); err != nil {
 			return fmt.Errorf("%s: %w", statement, err)
 		}
 	}
 	update := "UPDATE " + table + " SET views = views + 1 WHERE video = ?" // the driver prepares it once
 	t.Increment = func(ctx context.Context, video string) error {
-		return session.Query(update, video).ExecContext(ctx)
+		return session.Query(update, video).WithContext(ctx).Exec()
 	}
 	t.Counts = func(ctx context.Context, ids []string) ([]int64, error) {
-		rows := session.Query("SELECT video, views FROM "+table+" WHERE video IN ?", ids).IterContext(ctx)
+		rows := session.Query("SELECT video, views FROM "+table+" WHERE video IN ?", ids).WithContext(ctx).Iter()
 		counts := make([]int64, len(ids))
 		var video string
 		var views int64
