@@ -46,7 +46,7 @@ var vocabulary = map[signs]string{
 
 	device: `
 		android, iphone, ipad, ipod>, <ios>, ipados, watchos, tvos, darwin/, harmonyos, kaios, windows phone, symbian, midp,
-		smarttv, smart-tv, smart tv, <tv>, <dtv>, googletv, appletv, nettv, web0s, webos, netcast, tizen, bravia, viera, vidaa, aquos,
+		smarttv, smart-tv, smart tv, tv), tv;, tv/, <dtv>, googletv, appletv, nettv, web0s, webos, netcast, tizen, bravia, viera, vidaa, aquos,
 		crkey, <stb>, ce-html, antgalio, <tpapi, airplay, upnp, dlna, playstation, xbox, nintendo, kindle, <tesla, electron/,
 		<msie, trident/, konqueror, <opera>, netfront, netpositive, webpositive, <icab, omniweb, avantgo, <teleca, <polaris, <obigo,
 		<brew>, <dillo, netsurf, <lynx/, elinks, ibrowse, <amiga, <haiku, <palm, <blazer, <symbos, <ucweb, ucbrowser`,
@@ -57,7 +57,7 @@ var vocabulary = map[signs]string{
 		fetcher, feedfetch, <feed, <rss>, parser, extract, harvest, collector, grabber, gather, aggregat, index, archive, sitemap,
 		discover, preview, unfurl, embed>, opengraph, thumbnail, snapshot, favicon, webhook, <cron>, <health, watchdog, pinger,
 		security, vulnerab, pagespeed, speedtest, insights, optimiz, warmer, preload, exporter, <links>, <url, resolver, lookup,
-		imageproxy, image proxy, media proxy, -ai>, <ai>, <llm,
+		imageproxy, image proxy, media proxy, -ai>, <llm,
 		google-, -google, <googleassociation, <googledocs, <googlestackdriver, <yandex, <y!j, yahoo!, yahoomailproxy, <sogou web,
 		<whatsapp/, <slack-, <mastodon/, <pleroma, <akkoma, <misskey, <friendica, <lemmy/, <bluesky cardyb, <iframely, <embedly,
 		<vkshare, <wordpress, <jetpack, <wp rocket, <drupal, <zendesk, <hubspot, <hatena, <flipboardproxy, <outbrain, <taboola,
