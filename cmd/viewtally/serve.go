@@ -17,7 +17,6 @@ import (
 	"viewtally/config"
 	"viewtally/internal/admin"
 	"viewtally/internal/status"
-	"viewtally/query"
 )
 
 func init() {
@@ -76,7 +75,7 @@ func serve(ctx context.Context, settings config.Serve, onReady func(publicURL, a
 	group, ctx := errgroup.WithContext(ctx)
 	var running atomic.Pointer[node]
 	group.Go(func() error {
-		return admin.Serve(adminCtx, adminListener, adminOptions(ctx, n, n.query, &running))
+		return admin.Serve(adminCtx, adminListener, adminOptions(ctx, n, &running))
 	})
 	group.Go(func() error {
 		defer stopAdmin()
@@ -92,10 +91,10 @@ func serve(ctx context.Context, settings config.Serve, onReady func(publicURL, a
 	return group.Wait()
 }
 
-func adminOptions(ctx context.Context, n *node, _ *query.Service, running *atomic.Pointer[node]) admin.Options {
+func adminOptions(ctx context.Context, n *node, running *atomic.Pointer[node]) admin.Options {
 	errStarting := errors.New("waiting for the log")
 	return admin.Options{
-		Hosts: n.settings.AdminHosts, Registry: n.registry, Log: n.log,
+		Hosts: n.settings.AdminHosts, Registry: n.registry, Query: n.query, Log: n.log,
 		Ready: func() error {
 			switch {
 			case ctx.Err() != nil:

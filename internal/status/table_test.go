@@ -1,0 +1,33 @@
+package status
+
+import (
+	"testing"
+	"time"
+)
+
+func TestTableShowsEveryKindOfTrouble(t *testing.T) {
+	report := Report{
+		Time:       time.Date(2027, 1, 2, 9, 0, 0, 0, time.UTC),
+		Generation: "00000000ab",
+		Shards: []Shard{
+			{Partition: 0, Bytes: 3 << 20, Fullness: 0.75, Aggregate: Reader{Owner: "worker-a"}, Sink: Reader{LagSeconds: 725.04, LagRecords: 1200}},
+			{Partition: 1, Draining: true, Damage: "records 5 to 9 are missing", Aggregate: Reader{"worker-b", 0.26, 1}, Sink: Reader{Owner: "worker-b"}},
+		},
+		Disk:       &Disk{FreeBytes: 1 << 30, TotalBytes: 20 << 30, FloorBytes: 512 << 20},
+		LogError:   "no leader",
+		StoreError: "timed out",
+	}
+	const want = `PARTITION     COUNTED BY  LAG               ARCHIVED BY  LAG                    LOG
+0             worker-a    0s                (no worker)  12m5s (1,200 records)  3.0 MiB (75.0%)
+1 (draining)  worker-b    300ms (1 record)  worker-b     0s                     0 B (0.0%)
+
+Generation 00000000ab, as of 2027-01-02T09:00:00Z.
+Disk: 1.0 GiB free of 20 GiB. Events are refused below 512 MiB.
+Partition 1 (draining) is damaged: records 5 to 9 are missing
+The log does not answer, so these figures may be old: no leader
+The store does not answer, so these figures may be old: timed out
+`
+	if got := report.Table(); got != want {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
