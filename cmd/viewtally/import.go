@@ -29,7 +29,7 @@ func defineImport(flags *pflag.FlagSet) func(context.Context, []string) error {
 	flags.BoolVar(&options.DryRun, "dry-run", false, "check the file and load nothing; needs no server")
 	columns := flags.StringArray("column", nil, "read a field from a column of another name, as `FIELD=COLUMN`, or from none, as FIELD=; repeat it for more")
 	flags.StringVar(&options.Times.Zone, "timezone", "UTC", "`zone` of times that state none, such as Europe/Berlin or +02:00")
-	flags.StringVar(&options.Times.Format, "time-format", "", "how times are spelled: dmy, mdy, epoch-seconds, epoch-millis, or a `pattern` such as '%d/%m/%Y %H:%M:%S'")
+	flags.StringVar(&options.Times.Format, "time-format", "", "how times are spelled: dmy, mdy, epoch-seconds, epoch-millis, serial-days, or a `pattern` such as '%d/%m/%Y %H:%M:%S'")
 	flags.StringVar(&options.Times.RepeatedHour, "repeated-hour", "", "`first|second`: which is meant of the hour that comes twice when clocks go back")
 	flags.BoolVar(&options.SkipBadRows, "skip-bad-rows", false, "load the good rows, and save the bad ones to a file")
 	flags.StringVar(&options.BadRowsPath, "bad-rows-file", "", "`file` to save the bad rows to (default: NAME.bad-rows.csv or .jsonl, beside FILE)")

@@ -18,7 +18,7 @@ var (
 	errNotUTF8 = errors.New("is not UTF-8: save the file in that encoding")
 	errRounded = errors.New("looks like a number that a spreadsheet has rounded: export the column as text")
 
-	roundedNumber = regexp.MustCompile(`^\d[.,]\d+[Ee]\+\d+$|^\dE\+\d+$`)
+	roundedNumber = regexp.MustCompile(`^(\d)[.,](\d+)[Ee]\+(\d+)$|^\dE\+\d+$`)
 	// Digits, plain or in groups of thousands (or of lakhs), and then perhaps a fraction of nothing.
 	wholeNumber = regexp.MustCompile(`^\+?(\d+|[1-9]\d{0,2}(?:[,. '’_\x{a0}\x{202f}]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:[.,]00?)?$`)
 )
@@ -48,6 +48,12 @@ func parseID(name string, text []byte) ([]byte, error) {
 
 // parseCount reads a whole number. Since a count has no fraction, 1,234 and 1.234 both have four digits.
 func parseCount(name string, text []byte) (int64, error) {
+	// An exponent has lost nothing if it has a decimal for each place.
+	if parts := roundedNumber.FindStringSubmatch(string(text)); parts != nil {
+		if places, err := strconv.Atoi(parts[3]); err == nil && places <= len(parts[2]) && strings.Trim(parts[2][places:], "0") == "" {
+			text = []byte(parts[1] + parts[2][:places])
+		}
+	}
 	parts := wholeNumber.FindSubmatch(text)
 	switch {
 	case roundedNumber.Match(text):

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"viewtally/internal/clientaddr"
 	"viewtally/internal/event"
 	"viewtally/internal/extsort"
 	"viewtally/internal/rowfile"
@@ -22,8 +22,10 @@ import (
 )
 
 const (
-	mostAhead  = 5 * time.Minute // as the server allows
-	timeLayout = "2006-01-02T15:04:05.999Z07:00"
+	mostAhead = 5 * time.Minute // as the server allows
+	// More than the archive keeps, and little enough that a line stays within the server's limit however it is escaped.
+	mostAgentBytes = 32 << 10
+	timeLayout     = "2006-01-02T15:04:05.999Z07:00"
 )
 
 // The fields of a view, as places in viewFields.
@@ -76,6 +78,7 @@ type views struct {
 	content, meaning uint64 // sums, so that order does not matter
 	hasViewers       bool
 	hasOddTimes      bool
+	hasFloatIDs      bool
 
 	data, identity []byte
 }
@@ -109,8 +112,14 @@ func (v *views) encode(row *rowfile.Row) (extsort.Record, error) {
 	fingerprint := v.fingerprint(millis, values)
 	v.first, v.last = min(v.first, millis), max(v.last, millis)
 	v.content, v.meaning = v.content+row.Digest, v.meaning+fingerprint
+	v.hasFloatIDs = v.hasFloatIDs || isFloat(values[viewVideo]) || isFloat(values[viewUser])
 	v.hasOddTimes = v.hasOddTimes || millis%(30*time.Minute).Milliseconds() != 0
 	return extsort.Record{Major: uint64(millis), Minor: fingerprint, Data: v.data}, nil
+}
+
+func isFloat(id []byte) bool {
+	whole, ok := bytes.CutSuffix(id, []byte(".0"))
+	return ok && len(bytes.Trim(whole, "0123456789")) == 0
 }
 
 // eventOf undoes encode.
@@ -125,7 +134,9 @@ func (v *views) fingerprint(millis int64, values [][]byte) uint64 {
 	v.identity = wire.AppendBytes(wire.AppendBytes(binary.AppendVarint(v.identity[:0], millis), values[viewKind]), values[viewVideo])
 	for source, field := range [...]int{viewUser, viewSession, viewIP} {
 		if len(values[field]) > 0 {
-			v.identity, v.hasViewers = wire.AppendBytes(append(v.identity, byte(source)), values[field]), true
+			// On its way through a spreadsheet or a data frame, 007 becomes 7 or 7.0.
+			viewer := bytes.TrimLeft(bytes.TrimSuffix(values[field], []byte(".0")), "0")
+			v.identity, v.hasViewers = wire.AppendBytes(append(v.identity, byte(source)), viewer), true
 			if field == viewIP {
 				v.identity = append(v.identity, values[viewUserAgent]...)
 			}
@@ -153,16 +164,14 @@ func (v *views) normalize(values [][]byte) (millis int64, err error) {
 			values[viewKind] = []byte(kind.String())
 		}
 	}
-	if text := string(values[viewIP]); text != "" {
-		address, err := netip.ParseAddr(text)
-		if err != nil {
-			withPort, err := netip.ParseAddrPort(text)
-			if address = withPort.Addr(); err != nil {
-				return 0, errors.New("ip must be an IPv4 or IPv6 address (--column ip= ignores the column)")
-			}
+	if len(values[viewIP]) > 0 {
+		address, ok := clientaddr.Parse(values[viewIP])
+		if !ok {
+			return 0, errors.New("ip must be an IPv4 or IPv6 address (--column ip= ignores the column)")
 		}
-		values[viewIP] = address.Unmap().WithZone("").AppendTo(nil)
+		values[viewIP] = address.AppendTo(nil)
 	}
+	values[viewUserAgent] = values[viewUserAgent][:min(len(values[viewUserAgent]), mostAgentBytes)]
 	text := values[viewTime]
 	if date := values[viewDate]; len(text) == 0 {
 		text = date
@@ -217,6 +226,9 @@ func (v *views) review(job *Import, file *rowfile.Reader) error {
 	}
 	if v.hasViewers && !v.hasOddTimes && !v.unjudged && v.first != v.last {
 		job.progress.Note("Every time is a round hour. If they stand for whole hours or days, separate views will look like duplicates: see --unjudged.")
+	}
+	if v.hasFloatIDs {
+		job.progress.Note("Some ids end in .0, as when a data frame has taken them for numbers. They are kept as written, so 7.0 is not 7.")
 	}
 	for _, column := range file.Ignored() {
 		if slices.Contains([]string{"views", "count", "viewcount"}, rowfile.Fold(column)) {

@@ -22,7 +22,7 @@ var (
 		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006", "Mon, 2 Jan 2006", "Monday, January 2, 2006",
 	}
 	orderedDates = map[string][]string{
-		DayFirst:   {"2/1/2006", "2-1-2006", "2/1/06", "2-1-06", "2.1.06", "2-Jan-06"},
+		DayFirst:   {"2/1/2006", "2-1-2006", "2.1.2006", "2/1/06", "2-1-06", "2.1.06", "2-Jan-06"},
 		MonthFirst: {"1/2/2006", "1-2-2006", "1.2.2006", "1/2/06", "1-2-06", "1.2.06"},
 	}
 
@@ -85,8 +85,8 @@ func spellingOfPattern(pattern string) (spelling, error) {
 	known := time.Date(2023, 11, 28, 21, 47, 39, 0, time.UTC)
 	back, err := time.Parse(found.layout, known.Format(found.layout))
 	if err != nil || strings.Contains(found.layout, "%") || back.Format(time.DateOnly) != known.Format(time.DateOnly) {
-		return found, fmt.Errorf("--time-format: bad value %q: must be %s, %s, %s, %s, or a pattern with a whole date such as '%%d/%%m/%%Y %%H:%%M:%%S'",
-			pattern, DayFirst, MonthFirst, EpochSeconds, EpochMillis)
+		return found, fmt.Errorf("--time-format: bad value %q: must be %s, %s, %s, %s, %s, or a pattern with a whole date such as '%%d/%%m/%%Y %%H:%%M:%%S'",
+			pattern, DayFirst, MonthFirst, EpochSeconds, EpochMillis, SerialDays)
 	}
 	if back.Equal(known) {
 		found.precision = Second
@@ -124,8 +124,8 @@ func parseEpoch(text, format string) (int64, error) {
 	case digits == 16 || digits == 19:
 		shift = 13 - digits
 	default:
-		return 0, fmt.Errorf("could be a date, or a count of days, seconds or milliseconds: choose with --time-format %s, %s or a pattern such as %%Y%%m%%d%%H%%M%%S",
-			EpochSeconds, EpochMillis)
+		return 0, fmt.Errorf("could be a date, or a count of days, seconds or milliseconds: choose with --time-format %s, %s, %s or a pattern such as %%Y%%m%%d%%H%%M%%S",
+			EpochSeconds, EpochMillis, SerialDays)
 	}
 	millis, err := strconv.ParseInt((whole + fraction + "000")[:len(whole)+shift], 10, 64)
 	if err != nil {

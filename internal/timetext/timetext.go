@@ -4,6 +4,8 @@ package timetext
 import (
 	"errors"
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container may have no zone files
@@ -15,6 +17,8 @@ const (
 	MonthFirst   = "mdy"
 	EpochSeconds = "epoch-seconds"
 	EpochMillis  = "epoch-millis"
+	// SerialDays are a spreadsheet's: days since 1899-12-30, with the time of day as the fraction.
+	SerialDays = "serial-days"
 )
 
 // Options settle what a time's spelling leaves open.
@@ -68,7 +72,7 @@ func NewParser(options Options) (*Parser, error) {
 	}
 	p := &Parser{options: options, zone: zone, last: spelling{layout: time.RFC3339, hasZone: true}}
 	switch options.Format {
-	case "", DayFirst, MonthFirst, EpochSeconds, EpochMillis:
+	case "", DayFirst, MonthFirst, EpochSeconds, EpochMillis, SerialDays:
 	default:
 		p.isPattern = true
 		p.last, err = spellingOfPattern(options.Format)
@@ -79,6 +83,9 @@ func NewParser(options Options) (*Parser, error) {
 // Parse returns a time in Unix milliseconds. Its errors read well after the text.
 func (p *Parser) Parse(text string) (millis int64, precision Precision, err error) {
 	if !p.isPattern && isNumber(text) {
+		if p.options.Format == SerialDays {
+			return p.parseSerial(text)
+		}
 		millis, err = parseEpoch(text, p.options.Format)
 		return millis, Second, err
 	}
@@ -98,14 +105,25 @@ func (p *Parser) Parse(text string) (millis int64, precision Precision, err erro
 		p.last = found
 	}
 	if !p.last.hasZone && p.zone != time.UTC {
-		parsed, err = p.inZone(parsed)
+		parsed, err = p.inZone(parsed, p.last.precision)
 		return parsed.UnixMilli(), p.last.precision, err
 	}
 	return parsed.UnixMilli(), p.last.precision, nil
 }
 
+func (p *Parser) parseSerial(text string) (int64, Precision, error) {
+	const daysTo1970, daysTo10000 = 25569, 2958466
+	days, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
+	if err != nil || days >= daysTo10000 {
+		return 0, 0, errUnknown
+	}
+	// The fraction cannot hold a second exactly, and midnight has none.
+	instant, err := p.inZone(time.Unix(int64(math.Round((days-daysTo1970)*86400)), 0), Second)
+	return instant.UnixMilli(), Second, err
+}
+
 // inZone returns the instant at which the zone's clocks showed what wall shows in UTC.
-func (p *Parser) inZone(wall time.Time) (time.Time, error) {
+func (p *Parser) inZone(wall time.Time, precision Precision) (time.Time, error) {
 	offsetAt := func(instant time.Time) time.Duration {
 		_, seconds := instant.In(p.zone).Zone()
 		return time.Duration(seconds) * time.Second
@@ -116,13 +134,13 @@ func (p *Parser) inZone(wall time.Time) (time.Time, error) {
 		return first, nil
 	}
 	switch fitsFirst, fitsSecond := offsetAt(first) == before, offsetAt(second) == after; {
-	case fitsFirst && (!fitsSecond || p.options.RepeatedHour == "first" || p.last.precision == Day):
+	case fitsFirst && (!fitsSecond || p.options.RepeatedHour == "first" || precision == Day):
 		return first, nil
 	case fitsSecond && (!fitsFirst || p.options.RepeatedHour == "second"):
 		return second, nil
 	case fitsFirst:
 		return wall, fmt.Errorf("came twice in %s, as clocks went back: choose with --repeated-hour first or second", p.zone)
-	case p.last.precision == Day: // clocks went forward at midnight, and the day began an hour late
+	case precision == Day: // clocks went forward at midnight, and the day began an hour late
 		return first, nil
 	}
 	return wall, fmt.Errorf("never came in %s, as clocks went forward: check --timezone", p.zone)

@@ -1,0 +1,104 @@
+package importer
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"viewtally/internal/extsort"
+)
+
+type notes []string
+
+func (*notes) Begin(string, int64) {}
+func (*notes) Advance(int64)       {}
+func (n *notes) Note(text string)  { *n = append(*n, text) }
+
+// prepared returns what would be sent for a file, followed by the notes; or else the error.
+func prepared(t *testing.T, what, file string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	var said notes
+	job, err := New(Options{What: what, Path: path, Source: "s", InDoubt: Stop}, &said)
+	if err != nil || os.WriteFile(path, []byte(file), 0o600) != nil {
+		t.Fatal(err)
+	}
+	job.rows = extsort.New(sortBytes)
+	defer job.rows.Close()
+	if err := job.read(t.Context()); err != nil {
+		return err.Error()
+	}
+	var sent strings.Builder
+	if what == "views" {
+		err = job.rows.Each(func(record *extsort.Record) error {
+			line, _ := eventOf(record)
+			sent.Write(line)
+			return nil
+		})
+	} else {
+		err = eachEntry(job.rows, func(row, _ entry) error {
+			sent.WriteString(row.video + " " + row.body + "\n")
+			return nil
+		})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sent.String() + strings.Join(said, "\n")
+}
+
+func TestRowsAreNormalisedOrRefused(t *testing.T) {
+	const at = "2024-02-01 12:30:45"
+	const sentAt = `{"time":"2024-02-01T12:30:45Z",`
+	for _, c := range []struct{ what, file, want string }{
+		{"views", "Item ID,viewer_id,created_at\n007,0A," + at, sentAt + `"videoId":"007","userId":"0A"}`},
+		{"views", "content_id;Date;Time\nAB000000-0000-0000-0000-000000000000;2024-02-01;12:30:45", sentAt + `"videoId":"ab000000-0000-0000-0000-000000000000"}`},
+		{"views", "video,timestamp,kind,ip,user agent,lat,lng\n\"a\"\"\\\"," + at + ",Like,[::ffff:192.0.2.1]:80,é,\"52,5\",13",
+			sentAt + `"videoId":"a\"\\","kind":"like","ip":"192.0.2.1","userAgent":"é","location":{"lat":52.5,"lon":13}}`},
+		{"views", `{"videoId":7,"sessionId":"s","playbackId":"p","time":1706790645,"location":{"lat":1,"lon":-2}}`,
+			sentAt + `"videoId":"7","sessionId":"s","playbackId":"p","location":{"lat":1,"lon":-2}}`},
+		{"views", "video,time,lat,lon\na," + at + ",91,NaN", sentAt + `"videoId":"a"}`},
+		{"views", "video,time\na,1706790646\nb,1706790645", `"b"}` + "\n" + `{"time":"2024-02-01T12:30:46Z","videoId":"a"}`},
+		{"views", "video,time\na," + at, "each is a viewer of its own"},
+		{"views", "video,time,views\na," + at + ",9", "Each row is one view"},
+		{"views", "video,time,user\na," + at + ",9.0", "end in .0"},
+		{"views", "video,time,user\na,2024-02-01 00:00:00,u\na,2024-02-02 00:00:00,u", "round hour"},
+		{"views", "video,date\na,2024-02-01", "line 2: time \"2024-02-01\" is only a date, so separate views would look like duplicates: --unjudged"},
+		{"views", "video,time\na,2024-02-01 12:30", "has no seconds"},
+		{"views", "video,time\na,2999-01-01 00:00:00", "in the future"},
+		{"views", "video,time\na,1969-12-31 23:59:59", "before 1970"},
+		{"views", "video,time\n," + at, "videoId is missing"},
+		{"views", "video,time\n" + strings.Repeat("x", 257) + "," + at, "1 to 256 bytes"},
+		{"views", "video,time\ncaf\xe9," + at, "not UTF-8"},
+		{"views", "video,time,user\na," + at + ",1.23457E+11", "rounded"},
+		{"views", "video,time,ip\na," + at + ",localhost", "ip must be"},
+		{"views", "video,time,kind\na," + at + ",share", "view, like or comment"},
+
+		{"videos", "id,title,created_at,status\na,\"N/A\",2024-02-01,pending", `a {"name":"N/A","addedDate":"2024-02-01T00:00:00Z","status":"PENDING"}`},
+		{"videos", "id,title\na,b", "no column for addedDate"},
+		{"videos", "id,added_date\na,", "line 2: addedDate is missing"},
+		{"videos", "id,added_date,status\na,2024-02-01,live", "PENDING, PROCESSING"},
+		{"videos", "id,added_date,name\na,2024-02-01,caf\xe9", "not UTF-8"},
+
+		{"totals", "video_id;count;likes;comments\n007;1.234.567;1 200;", `007 {"views":1234567,"likes":1200,"comments":0}`},
+		{"totals", "id,views,likes,comments\na,\"12,34,567\",12.0,1.50E+02", `a {"views":1234567,"likes":12,"comments":150}`},
+		{"totals", "id,views\na,1.23E+06", "rounded"},
+		{"totals", "id,views\na,1.5", "whole number"},
+		{"totals", "id,views\na,-1", "whole number"},
+		{"totals", "id,views\na,15.000", "could be thousands"},
+		{"totals", "id,views\na,99999999999999999999", "at most"},
+		{"totals", "id,views\na,1\nTotal,1", `line 3: videoId "Total" looks like the sum`},
+		{"totals", "id,views\na,1\nb,2\na,1\na,3", "1 bad row among 4 rows:\n  line 5: videoId \"a\" is also on line 2"},
+	} {
+		if got := prepared(t, c.what, c.file); !strings.Contains(got, c.want) {
+			t.Errorf("%s from %q:\n got %s\nwant %s", c.what, c.file, got, c.want)
+		}
+	}
+}
+
+func TestNameLines(t *testing.T) {
+	if got, want := nameLines([]uint64{2, 3, 4, 6, 8, 9}), "lines 2-4, 6, 8-9"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

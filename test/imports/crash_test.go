@@ -1,0 +1,205 @@
+package imports
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"viewtally/internal/journal"
+	"viewtally/internal/testserver"
+)
+
+// A little over one batch.
+const twoBatches = 20_050
+
+// interrupted runs an import through a proxy, and signals it at the given post of events, which reaches the server if isStored.
+func interrupted(t *testing.T, server *testserver.Server, file string, post int, isStored bool, signal os.Signal) {
+	t.Helper()
+	running := make(chan *os.Process, 1)
+	url := faultyProxy(t, server, func(number int, w http.ResponseWriter, pass func(http.ResponseWriter)) {
+		switch {
+		case number != post:
+			pass(w)
+		case signal == os.Interrupt:
+			_ = (<-running).Signal(signal)
+			time.Sleep(100 * time.Millisecond)
+			pass(w)
+		default:
+			if isStored {
+				pass(httptest.NewRecorder())
+			}
+			_ = (<-running).Signal(signal)
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	command := exec.Command(testserver.Binary(), "import", "views", file, "--unjudged", "--url", url, "--token", testserver.Token)
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	running <- command.Process
+	if command.Wait() == nil {
+		t.Fatal("the import ran to its end")
+	}
+}
+
+// age makes the journal's unfinished batches older than an idempotency key lives, and returns their number.
+func age(t *testing.T, server *testserver.Server) (unfinished int) {
+	t.Helper()
+	run, err := journal.Start(t.Context(), server.Client, "default")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, batch := range run.Earlier {
+		if batch.State == journal.Sending {
+			unfinished++
+			batch.Began = batch.Began.Add(-10 * time.Minute)
+			if _, err := run.Record(t.Context(), &batch, nil); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	return unfinished
+}
+
+func TestKilledImportGoesOn(t *testing.T) {
+	server := testserver.Start(t)
+	file := csvFile(t, rows("a", 0, twoBatches))
+	interrupted(t, server, file, 1, true, os.Kill)
+	server.Kill()
+	server.Restart()
+	interrupted(t, server, file, 2, false, os.Kill)
+	expect(t, server.URL, 0, "Imported 50 events", "import", "views", file, "--unjudged")
+	server.WantCount("a", "views", twoBatches)
+}
+
+func TestCtrlCLeavesNoDoubt(t *testing.T) {
+	server := testserver.Start(t)
+	file := csvFile(t, rows("a", 0, twoBatches))
+	interrupted(t, server, file, 1, true, os.Interrupt)
+	age(t, server)
+	expect(t, server.URL, 0, "Imported 50 events", "import", "views", file, "--unjudged")
+	server.WantCount("a", "views", twoBatches)
+}
+
+func TestRowsInDoubtAreNamed(t *testing.T) {
+	server := testserver.Start(t)
+	for choice, isStored := range map[string]bool{"skip": true, "load": false} {
+		file := csvFile(t, rows(choice, 0, 30))
+		interrupted(t, server, file, 1, isStored, os.Kill)
+		expect(t, server.URL, 1, "10 rows in doubt: lines 2-11", "import", "views", csvFile(t, rows(choice, 20, 40)), "--unjudged")
+		expect(t, server.URL, 1, "has changed", "import", "views", file)
+		age(t, server)
+		expect(t, server.URL, 1, "30 rows in doubt: lines 2-31", "import", "views", file, "--unjudged")
+		if listed, err := os.ReadFile(strings.Replace(file, ".csv", ".in-doubt.jsonl", 1)); bytes.Count(listed, []byte(`{"line":`)) != 30 {
+			t.Errorf("listed %s, error %v", listed, err)
+		}
+		// Other rows of the same period are in no doubt.
+		expect(t, server.URL, 0, "Imported 30 events", "import", "views", csvFile(t, rows("beside-"+choice, 0, 30)))
+
+		expect(t, server.URL, 0, "applies to lines 2-31", "import", "views", file, "--unjudged", "--in-doubt", choice)
+		expect(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--unjudged")
+		server.WantCount(choice, "views", 30)
+	}
+}
+
+func TestNewLogLeavesRowsInDoubt(t *testing.T) {
+	server := testserver.Start(t)
+	file := csvFile(t, rows("a", 0, 30))
+	interrupted(t, server, file, 1, true, os.Kill)
+	server.Stop()
+	if output, code := testserver.Run(t, "repartition", "--data-dir", server.DataDir, "--partitions", "2"); code != 0 {
+		t.Fatal(output)
+	}
+	server.Restart()
+	expect(t, server.URL, 1, "log has been replaced", "import", "views", file, "--unjudged")
+}
+
+func TestImportOutlastsFaults(t *testing.T) {
+	server := testserver.Start(t)
+	kill, restarted := make(chan struct{}), make(chan struct{})
+	url := faultyProxy(t, server, func(number int, w http.ResponseWriter, pass func(http.ResponseWriter)) {
+		switch number {
+		case 1: // the reply is lost
+			pass(httptest.NewRecorder())
+			panic(http.ErrAbortHandler)
+		case 2:
+			refuse(w)
+		case 4: // the server is killed before it replies
+			pass(httptest.NewRecorder())
+			close(kill)
+			<-restarted
+			w.WriteHeader(http.StatusBadGateway)
+		default:
+			pass(w)
+		}
+	})
+	command := exec.Command(testserver.Binary(), "import", "views", csvFile(t, rows("a", 0, twoBatches)), "--unjudged", "--url", url, "--token", testserver.Token)
+	finished := make(chan []byte)
+	go func() {
+		output, _ := command.CombinedOutput()
+		finished <- output
+	}()
+	select {
+	case <-kill:
+	case output := <-finished:
+		t.Fatalf("the import ended early:\n%s", output)
+	}
+	server.Kill()
+	server.Restart()
+	close(restarted)
+	if output := <-finished; !command.ProcessState.Success() {
+		t.Fatalf("the import failed:\n%s", output)
+	}
+	server.WantCount("a", "views", twoBatches)
+}
+
+func refuse(w http.ResponseWriter) {
+	w.WriteHeader(http.StatusServiceUnavailable)
+	_, _ = io.WriteString(w, `{"type":"urn:viewtally:not-stored","detail":"the log is full"}`)
+}
+
+// A log may stay full for longer than a key lives, and a refused batch is in no doubt.
+func TestWaitingForRoomLeavesNoDoubt(t *testing.T) {
+	server := testserver.Start(t)
+	running := make(chan *os.Process, 1)
+	url := faultyProxy(t, server, func(number int, w http.ResponseWriter, _ func(http.ResponseWriter)) {
+		if number == 3 {
+			_ = (<-running).Signal(os.Interrupt)
+		}
+		refuse(w)
+	})
+	file := csvFile(t, rows("a", 0, 30))
+	command := exec.Command(testserver.Binary(), "import", "views", file, "--url", url, "--token", testserver.Token)
+	if err := command.Start(); err != nil {
+		t.Fatal(err)
+	}
+	running <- command.Process
+	if command.Wait() == nil || age(t, server) != 0 {
+		t.Fatal("want a failed import, and no unfinished batch")
+	}
+	expect(t, server.URL, 0, "Imported 30 events", "import", "views", file)
+}
+
+func TestNewerImportTakesOver(t *testing.T) {
+	server := testserver.Start(t)
+	file := csvFile(t, rows("a", 0, twoBatches))
+	var newer sync.Once
+	url := faultyProxy(t, server, func(_ int, w http.ResponseWriter, pass func(http.ResponseWriter)) {
+		newer.Do(func() {
+			if output, code := testserver.Run(t, "import", "views", file, "--unjudged", "--url", server.URL, "--token", testserver.Token); code != 0 {
+				t.Error(output)
+			}
+		})
+		pass(w)
+	})
+	expect(t, url, 1, "took over", "import", "views", file, "--unjudged")
+	expect(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--unjudged")
+	server.WantCount("a", "views", twoBatches)
+}
