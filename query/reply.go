@@ -8,6 +8,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/httpapi"
 )
 
 // In the spelling that fasthttp would give them, which spares it the work.
@@ -49,4 +51,10 @@ func (r *reply) sendAs(ctx *fasthttp.RequestCtx, contentType string) {
 
 func markStale(ctx *fasthttp.RequestCtx, age time.Duration) {
 	ctx.Response.Header.Set(staleHeader, strconv.Itoa(int(age.Seconds())))
+}
+
+// sendPrivate answers a caller with the token.
+func sendPrivate(ctx *fasthttp.RequestCtx, status int, value any) error {
+	ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-store")
+	return httpapi.WriteJSON(ctx, status, value)
 }

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"viewtally/internal/readcache"
 	"viewtally/internal/store"
 )
@@ -28,7 +30,7 @@ type Catalog struct {
 	// retryAt is nil while the store answers Has, and otherwise when to ask it again.
 	retryAt atomic.Pointer[time.Time]
 
-	following turn
+	following *semaphore.Weighted
 	follow    store.Follower
 	ready     readySet
 	latest    latestIndex
@@ -36,10 +38,10 @@ type Catalog struct {
 
 // New returns a Catalog over a store.
 func New(videos store.Catalog, log *slog.Logger) *Catalog {
-	c := &Catalog{store: videos, log: log, seed: maphash.MakeSeed(), following: newTurn(), follow: videos.Follow()}
+	c := &Catalog{store: videos, log: log, seed: maphash.MakeSeed(), following: semaphore.NewWeighted(1), follow: videos.Follow()}
 	c.present = readcache.New(presentCapacity, c.loadPresent)
-	c.ready.store, c.ready.turn = videos, newTurn()
-	c.latest.store, c.latest.turn = videos, newTurn()
+	c.ready.store, c.ready.turn = videos, semaphore.NewWeighted(1)
+	c.latest.store, c.latest.turn = videos, semaphore.NewWeighted(1)
 	return c
 }
 
@@ -70,10 +72,10 @@ func (c *Catalog) Update(ctx context.Context, id string, change func(old *store.
 // Follow takes note of what other processes changed until about a second ago,
 // or until now if thorough is set.
 func (c *Catalog) Follow(ctx context.Context, thorough bool) error {
-	if err := c.following.take(ctx); err != nil {
+	if err := c.following.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer c.following.release()
+	defer c.following.Release(1)
 	if thorough {
 		defer c.present.ExpireAll()
 	}
@@ -94,22 +96,6 @@ func (c *Catalog) note(change store.Change) {
 	}
 	c.revision.Add(1)
 }
-
-// turn is a lock that a caller can give up waiting for.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }
 
 // maxBacklog bounds the changes that wait to be applied. Past it, what they would have changed is built anew.
 const maxBacklog = 1 << 16

@@ -6,6 +6,8 @@ import (
 	"sort"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"viewtally/internal/store"
 )
 
@@ -28,7 +30,7 @@ type latestIndex struct {
 	store   store.Catalog
 	changed backlog[store.Place]
 
-	turn turn
+	turn *semaphore.Weighted
 	// blocks covers the window, newest first, each up to the start of the next and the last up to end.
 	blocks []block
 	end    store.Place
@@ -36,10 +38,12 @@ type latestIndex struct {
 
 // block is a stretch of one day.
 type block struct {
-	start   store.Place
-	videos  int
-	counted bool
+	start        store.Place
+	videos, gaps int
+	counted      bool
 }
+
+func (b *block) rows() int { return b.videos + b.gaps }
 
 // Latest returns up to limit of the READY videos added in the 30 days before
 // now, newest first, after skipping offset of them. It also says how many there are.
@@ -49,26 +53,27 @@ func (c *Catalog) Latest(ctx context.Context, now time.Time, offset, limit int) 
 		return nil, 0, err
 	}
 	for _, read := range reads {
-		found, err := c.store.Latest(ctx, read.from, read.skip+read.take)
+		found, err := c.store.Latest(ctx, read.from, read.skip+read.take+read.gaps)
 		if err != nil {
 			return nil, 0, err
 		}
-		videos = append(videos, found[min(read.skip, len(found)):]...)
+		found = slices.DeleteFunc(found, func(video store.Video) bool { return !video.IsReady() })
+		videos = append(videos, found[min(read.skip, len(found)):min(read.skip+read.take, len(found))]...)
 	}
 	return videos, total, nil
 }
 
-// dayRead is one day's part of a page.
-type dayRead struct {
-	from       store.Place
-	skip, take int
+// pageRead is the part of a page that is in neighbouring blocks of one day.
+type pageRead struct {
+	from             store.Place
+	skip, take, gaps int
 }
 
-func (x *latestIndex) plan(ctx context.Context, now time.Time, offset, limit int) (reads []dayRead, total int, err error) {
-	if err := x.turn.take(ctx); err != nil {
+func (x *latestIndex) plan(ctx context.Context, now time.Time, offset, limit int) (reads []pageRead, total int, err error) {
+	if err := x.turn.Acquire(ctx, 1); err != nil {
 		return nil, 0, err
 	}
-	defer x.turn.release()
+	defer x.turn.Release(1)
 	// The window moves in whole seconds, so that most requests find its ends counted.
 	now = now.Truncate(time.Second)
 	changed, overflowed := x.changed.drain()
@@ -87,10 +92,11 @@ func (x *latestIndex) plan(ctx context.Context, now time.Time, offset, limit int
 	for i := range x.blocks {
 		b := &x.blocks[i]
 		if take := min(total+b.videos, offset+limit) - max(total, offset); take > 0 {
-			if last := len(reads) - 1; last >= 0 && reads[last].from.Day() == b.start.Day() {
+			if last := len(reads) - 1; last >= 0 && x.blocks[i-1].videos > 0 && reads[last].from.Day() == b.start.Day() {
 				reads[last].take += take
+				reads[last].gaps += b.gaps
 			} else {
-				reads = append(reads, dayRead{from: b.start, skip: max(offset-total, 0), take: take})
+				reads = append(reads, pageRead{from: b.start, skip: max(offset-total, 0), take: take, gaps: b.gaps})
 			}
 		}
 		total += b.videos
@@ -142,10 +148,10 @@ func (x *latestIndex) recount(ctx context.Context) error {
 		if x.blocks[first].counted {
 			continue
 		}
-		start, last, expected := x.blocks[first].start, first, x.blocks[first].videos
+		start, last, expected := x.blocks[first].start, first, x.blocks[first].rows()
 		for last+1 < len(x.blocks) && !x.blocks[last+1].counted && x.blocks[last+1].start.Day() == start.Day() {
 			last++
-			expected += x.blocks[last].videos
+			expected += x.blocks[last].rows()
 		}
 		counted, err := x.count(ctx, start, x.endOf(last), expected)
 		if err != nil {
@@ -166,10 +172,14 @@ func (x *latestIndex) count(ctx context.Context, start, end store.Place, expecte
 		}
 		inside := sort.Search(len(videos), func(i int) bool { return videos[i].Place().Compare(end) >= 0 })
 		for i := range inside {
-			if blocks[len(blocks)-1].videos == blockSize {
+			if blocks[len(blocks)-1].rows() == blockSize {
 				blocks = append(blocks, block{start: videos[i].Place(), counted: true})
 			}
-			blocks[len(blocks)-1].videos++
+			if b := &blocks[len(blocks)-1]; videos[i].IsReady() {
+				b.videos++
+			} else {
+				b.gaps++
+			}
 		}
 		if inside < limit {
 			break
@@ -178,8 +188,9 @@ func (x *latestIndex) count(ctx context.Context, start, end store.Place, expecte
 		from.ID += "\x00" // the very next place
 	}
 	// Without this, a block that keeps growing by one would shed a tiny block each time.
-	if last := len(blocks) - 1; last > 0 && blocks[last].videos < blockSize/2 {
+	if last := len(blocks) - 1; last > 0 && blocks[last].rows() < blockSize/2 {
 		blocks[last-1].videos += blocks[last].videos
+		blocks[last-1].gaps += blocks[last].gaps
 		blocks = blocks[:last]
 	}
 	return blocks, nil

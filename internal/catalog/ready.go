@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
+
 	"viewtally/internal/store"
 )
 
@@ -21,7 +23,7 @@ type readySet struct {
 	store   store.Catalog
 	changed backlog[string]
 
-	turn     turn
+	turn     *semaphore.Weighted
 	ids      map[string]struct{}
 	complete bool
 	// sorted is ids as last returned, or nil.
@@ -32,10 +34,10 @@ type readySet struct {
 // not change. small is false, and ids nil, if there are more than SmallCatalog.
 func (c *Catalog) ReadyIDs(ctx context.Context) (ids []string, small bool, err error) {
 	set := &c.ready
-	if err := set.turn.take(ctx); err != nil {
+	if err := set.turn.Acquire(ctx, 1); err != nil {
 		return nil, false, err
 	}
-	defer set.turn.release()
+	defer set.turn.Release(1)
 	if err := set.applyChanges(ctx); err != nil {
 		return nil, false, err
 	}

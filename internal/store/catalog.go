@@ -77,6 +77,7 @@ type Catalog interface {
 	// ScanVideos visits every entry, and stops at visit's first error.
 	ScanVideos(ctx context.Context, visit func(Video) error) error
 	// Latest returns up to limit READY videos of from's day, in order, starting at from.
+	// Gaps may stand among them and count toward limit: entries with only a place, where a video has left.
 	Latest(ctx context.Context, from Place, limit int) ([]Video, error)
 	// Follow returns a Follower of the changes that are made from now on.
 	Follow() Follower

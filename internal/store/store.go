@@ -64,6 +64,7 @@ type Cells interface {
 // Store is a whole back end.
 type Store interface {
 	Cells
+	Catalog
 	// Settle stores an installation-wide value unless the name has one already,
 	// and returns the value that stands. Racing callers all get the same one.
 	Settle(ctx context.Context, name string, proposed []byte) ([]byte, error)

@@ -1,0 +1,162 @@
+package cassandra
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gocql/gocql"
+
+	"viewtally/internal/event"
+	"viewtally/internal/store"
+)
+
+// A change is recorded under its writer's clock, and becomes readable a little
+// later. So a follower passes over the record three times, each this far behind
+// its own clock: the first for a prompt write, the second for a slow write or a
+// skewed clock, the third for a batch that Cassandra replays after a node died.
+var passLags = [...]time.Duration{750 * time.Millisecond, 6 * time.Second, 5 * time.Minute}
+
+const (
+	promptWrite = 250 * time.Millisecond
+	// changesKept is the time to live in catalog.cql.
+	changesKept     = 7 * 24 * time.Hour
+	changesPerRound = 1000
+
+	// followedKey names the cell in store.Progress that says how far the last pass has come on any instance.
+	followedKey = "catalog.followed"
+	// The last pass runs and is saved no more often than this.
+	lastPassStep = 30 * time.Second
+
+	insertChange = "INSERT INTO catalog_changes (hour, at, videoid, added_dates) VALUES (?, ?, ?, ?)"
+)
+
+func hourOf(t time.Time) int { return int(t.Unix() / 3600) }
+
+func changeValues(change store.Change, at time.Time) []any {
+	return []any{hourOf(at), at.UnixMicro(), change.ID, change.Added}
+}
+
+type follower struct {
+	*Store
+	// passed holds how far each pass has come.
+	passed  [len(passLags)]time.Time
+	resumed bool
+}
+
+// Follow implements store.Catalog.
+func (s *Store) Follow() store.Follower {
+	f, now := &follower{Store: s}, time.Now()
+	for pass, lag := range passLags {
+		f.passed[pass] = now.Add(-lag)
+	}
+	return f.follow
+}
+
+func (f *follower) follow(ctx context.Context, thorough bool, changed func(store.Change)) error {
+	const second, last = 1, len(passLags) - 1
+	now := time.Now()
+	if thorough {
+		if err := f.report(ctx, f.passed[second], now.Add(passLags[second]), changed); err != nil {
+			return err
+		}
+	}
+	for pass, step := range [last]time.Duration{0, time.Second} {
+		if until := now.Add(-passLags[pass]); until.Sub(f.passed[pass]) > step {
+			if err := f.report(ctx, f.passed[pass], until, changed); err != nil {
+				return err
+			}
+			f.passed[pass] = until
+		}
+	}
+	if !f.resumed {
+		if err := f.resume(ctx, now, changed); err != nil {
+			return err
+		}
+		f.resumed = true
+	}
+	until := now.Add(-passLags[last])
+	if until.Sub(f.passed[last]) < lastPassStep {
+		return nil
+	}
+	if err := f.report(ctx, f.passed[last], until, changed); err != nil {
+		return err
+	}
+	f.passed[last] = until
+	return f.saveFollowed(ctx, until)
+}
+
+// resume mends what racing writers left if every follower stopped before it could.
+func (f *follower) resume(ctx context.Context, now time.Time, changed func(store.Change)) error {
+	cells, err := f.Get(ctx, store.Progress, event.NoShard, []string{followedKey})
+	if err != nil {
+		return err
+	}
+	from := f.passed[len(passLags)-1]
+	if cells[0].Version != 0 {
+		from = time.UnixMicro(max(int64(cells[0].Version), now.Add(-changesKept).UnixMicro()))
+	}
+	if err := f.report(ctx, from, now, changed); err != nil {
+		return err
+	}
+	return f.saveFollowed(ctx, f.passed[len(passLags)-1])
+}
+
+// saveFollowed keeps the time as the cell's version, so it never moves back.
+func (f *follower) saveFollowed(ctx context.Context, until time.Time) error {
+	return f.Put(ctx, store.Progress, []store.Cell{{Key: followedKey, Shard: event.NoShard, Version: uint64(until.UnixMicro())}})
+}
+
+// report mends the videos that changed after from and up to until, and tells changed of them.
+func (f *follower) report(ctx context.Context, from, until time.Time, changed func(store.Change)) error {
+	for hour := hourOf(from); hour <= hourOf(until); hour++ {
+		var round []store.Change
+		finishRound := func() error {
+			err := f.mend(ctx, round)
+			for _, change := range round {
+				changed(change)
+			}
+			round = nil
+			return err
+		}
+		// A pool of its own, since mending uses the store.
+		err := f.runIn(ctx, make(pool, 1), func(session *gocql.Session) error {
+			query := session.Query("SELECT videoid, added_dates FROM catalog_changes WHERE hour = ? AND at > ? AND at <= ?", hour, from.UnixMicro(), until.UnixMicro())
+			var change store.Change
+			return eachRow(ctx, query.PageSize(changesPerRound), func() error {
+				if round = append(round, change); len(round) < changesPerRound {
+					return nil
+				}
+				return finishRound()
+			}, &change.ID, &change.Added)
+		})
+		if err == nil {
+			err = finishRound()
+		}
+		if err != nil {
+			return fmt.Errorf("read catalogue changes: %w", err)
+		}
+	}
+	return nil
+}
+
+// mend removes the index rows of updates that lost a race, and adds their times to the changes.
+func (f *follower) mend(ctx context.Context, changes []store.Change) error {
+	ids := make([]string, len(changes))
+	for i, change := range changes {
+		ids[i] = change.ID
+	}
+	rows, err := f.videoRows(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, row := range rows {
+		if leftovers := row.leftovers(); len(leftovers) > 0 {
+			changes[i].Added = append(changes[i].Added, leftovers...)
+			if err := f.writeVideo(ctx, row, func(*gocql.Batch) {}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

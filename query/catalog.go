@@ -1,0 +1,151 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/event"
+	"viewtally/internal/httpapi"
+	"viewtally/internal/store"
+)
+
+const (
+	maxNameBytes    = 1024
+	maxPreviewBytes = 2048
+)
+
+var errNoEntry = httpapi.Errorf(fasthttp.StatusNotFound, "videoId is not in the catalogue")
+
+// Video is a catalogue entry as the feeds show it.
+type Video struct {
+	VideoID              string    `json:"videoId"`
+	UserID               string    `json:"userId"`
+	Name                 string    `json:"name"`
+	PreviewImageLocation string    `json:"previewImageLocation"`
+	AddedDate            time.Time `json:"addedDate"`
+}
+
+func feedVideo(entry *store.Video) Video {
+	return Video{
+		VideoID: entry.ID, UserID: entry.UserID, Name: entry.Name,
+		PreviewImageLocation: entry.PreviewImageLocation, AddedDate: time.UnixMicro(entry.Added).UTC(),
+	}
+}
+
+func sendEntry(ctx *fasthttp.RequestCtx, status int, entry *store.Video) error {
+	return sendPrivate(ctx, status, struct {
+		Video
+		Status store.Status `json:"status"`
+	}{feedVideo(entry), entry.Status})
+}
+
+func (s *Service) getEntry(ctx *fasthttp.RequestCtx, video []byte) error {
+	call, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	entries, err := s.Catalog.Videos(call, string(video))
+	if err != nil {
+		return err
+	}
+	if entries[0] == nil {
+		return errNoEntry
+	}
+	return sendEntry(ctx, fasthttp.StatusOK, entries[0])
+}
+
+func (s *Service) putEntry(ctx *fasthttp.RequestCtx, video []byte) error {
+	body, err := readFields(ctx)
+	if err != nil {
+		return err
+	}
+	entry, dated, err := parseEntry(string(video), body)
+	if err != nil {
+		return err
+	}
+	status := fasthttp.StatusCreated
+	err = s.updateEntry(video, func(old *store.Video) *store.Video {
+		added := s.Now().UnixMicro()
+		if old != nil {
+			status, added = fasthttp.StatusOK, old.Added
+		}
+		if !dated {
+			entry.Added = added
+		}
+		return &entry
+	})
+	if err != nil {
+		return err
+	}
+	return sendEntry(ctx, status, &entry)
+}
+
+// deleteEntry succeeds also when there is no entry, so that it can be retried.
+func (s *Service) deleteEntry(ctx *fasthttp.RequestCtx, video []byte) error {
+	ctx.SetStatusCode(fasthttp.StatusNoContent)
+	return s.updateEntry(video, func(*store.Video) *store.Video { return nil })
+}
+
+func (s *Service) updateEntry(video []byte, change func(*store.Video) *store.Video) error {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	defer s.counts.Expire(video) // the entry decides between 0 and 404
+	return s.Catalog.Update(ctx, string(video), change)
+}
+
+var statuses = []store.Status{store.Pending, store.Processing, store.Ready, store.Failed}
+
+// parseEntry checks the body of a PUT. dated is whether it has an addedDate.
+func parseEntry(id string, body fields) (entry store.Video, dated bool, err error) {
+	refuse := func(format string, args ...any) (store.Video, bool, error) {
+		return store.Video{}, false, httpapi.BadRequest(format, args...)
+	}
+	entry.ID = id
+	if stated, ok := normalID(body, "videoId"); !ok || stated != "" && stated != id {
+		return refuse("videoId in the body must be the one in the path, or absent")
+	}
+	var ok bool
+	if entry.UserID, ok = normalID(body, "userId"); !ok {
+		return refuse("userId %v, as a string or an integer", event.ErrBadID)
+	}
+	if entry.Name, ok = body.text("name"); !ok || len(entry.Name) > maxNameBytes {
+		return refuse("name must be a string of at most %d bytes", maxNameBytes)
+	}
+	if entry.PreviewImageLocation, ok = body.text("previewImageLocation"); !ok || !isPreview(entry.PreviewImageLocation) {
+		return refuse("previewImageLocation must be an http or https URL of at most %d bytes", maxPreviewBytes)
+	}
+	status, ok := body.text("status")
+	if entry.Status = cmp.Or(store.Status(status), store.Ready); !ok || !slices.Contains(statuses, entry.Status) {
+		return refuse("status must be PENDING, PROCESSING, READY or ERROR")
+	}
+	date, ok := body.text("addedDate")
+	if ok && date == "" {
+		return entry, false, nil
+	}
+	added, err := time.Parse(time.RFC3339, date)
+	if year := added.UTC().Year(); err != nil || year < 1970 || year > 9999 {
+		return refuse("addedDate must be an RFC 3339 time from 1970 on, such as 2027-01-02T09:30:00Z")
+	}
+	entry.Added = added.UnixMicro()
+	return entry, true, nil
+}
+
+// normalID returns an optional id field.
+func normalID(body fields, name string) (id string, ok bool) {
+	if id, ok = body.id(name); id == "" {
+		return "", ok
+	}
+	normal, err := event.NormalizeID([]byte(id))
+	return string(normal), err == nil
+}
+
+func isPreview(location string) bool {
+	if location == "" {
+		return true
+	}
+	parsed, err := url.Parse(location)
+	return err == nil && len(location) <= maxPreviewBytes && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != ""
+}

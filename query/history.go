@@ -1,0 +1,59 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"viewtally/internal/event"
+	"viewtally/internal/store"
+	"viewtally/internal/tally"
+)
+
+// History holds a video's counted views in each hour of a window, oldest first.
+type History struct {
+	Hours []HourViews `json:"hours"`
+}
+
+// HourViews is one hour of a History.
+type HourViews struct {
+	Hour  time.Time `json:"hour"`
+	Views uint64    `json:"views"`
+}
+
+// History returns a video's last 1, 7 or 30 days. An unknown video's are all zero.
+func (s *Service) History(ctx context.Context, video string, days int) (History, error) {
+	window, err := windowOf(days)
+	if err != nil {
+		return History{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	cells, err := s.Cells.Shards(ctx, store.Totals, []string{video})
+	if err != nil {
+		return History{}, err
+	}
+	last := hourOf(s.Now())
+	first := last.firstOf(window)
+	hours := make([]HourViews, last-first+1)
+	for i := range hours {
+		hours[i].Hour = (first + hour(i)).start()
+	}
+	return History{hours}, visitRows(cells[0], func(_ event.Shard, row *tally.Row) {
+		for day := range row.Days {
+			start, tallies := hoursWithin(&row.Days[day], first, last)
+			for i, views := range tallies {
+				hours[start-first+hour(i)].Views += uint64(views)
+			}
+		}
+	})
+}
+
+func (s *Service) getHistory(ctx *fasthttp.RequestCtx, video []byte) error {
+	history, err := s.History(context.Background(), string(video), intParameter(ctx, "intervalDays", defaultDays))
+	if err != nil {
+		return err
+	}
+	return sendPrivate(ctx, fasthttp.StatusOK, history)
+}
