@@ -55,12 +55,18 @@ func classify(userAgent []byte) bool {
 		return false
 	case found&declaration != 0:
 		return true
+	case found&contact != 0:
+		isApp := found&device != 0 && found&browser == 0
+		return !isApp
 	case found&device != 0:
 		return false
 	case found&job != 0:
 		return true
-	case found&browserEngine != 0:
+	case found&browser != 0:
 		// The library allocates for every token, and a robot inside a browser's agent leaves one of the signs above.
+		return false
+	case found&innocent != 0:
+		// The library takes any name that holds "bot" for one, Cubot included.
 		return false
 	default:
 		return useragent.Parse(string(userAgent)).Bot
