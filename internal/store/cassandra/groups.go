@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// groupsAtOnce keeps one large call from taking a whole pool.
-const groupsAtOnce = 32
+// groupsAtOnce keeps one large call to half of the readers' pool.
+const groupsAtOnce = 64
 
 // groupByReplica splits items 0 to n-1 into groups whose keys one node holds, so
 // that one request serves many and its coordinator has the data. A group has at

@@ -1,0 +1,133 @@
+// Package migrate copies one installation's store and archive into another's.
+//
+// Cells keep their shards and versions, and files their names. So the copy adds
+// to what the target has counted itself, and a second copy adds nothing.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"golang.org/x/sync/errgroup"
+
+	"viewtally/internal/archive"
+	"viewtally/internal/eventlog"
+	"viewtally/internal/store"
+)
+
+const (
+	// A write to the target holds up to this many cells, or about this many bytes.
+	cellsAtOnce = 4096
+	bytesAtOnce = 8 << 20
+	filesAtOnce = 4
+)
+
+// Installation is one side of a migration.
+type Installation struct {
+	Store   store.Store
+	Archive archive.Bucket
+}
+
+// Report says what a migration wrote.
+type Report struct{ Cells, Videos, Files int }
+
+// Copy copies from, in which nothing may be running, to to. It writes nothing if to has another pseudonym key.
+func Copy(ctx context.Context, from, to Installation, log *slog.Logger) (report Report, err error) {
+	if err := copyKey(ctx, from.Store, to.Store); err != nil {
+		return report, err
+	}
+	log.Info("copying the archive")
+	if report.Files, err = copyArchive(ctx, from.Archive, to.Archive); err != nil {
+		return report, fmt.Errorf("copy the archive: %w", err)
+	}
+	for _, table := range store.Tables {
+		log.Info("copying a table", "table", table)
+		copied, err := copyTable(ctx, table, from.Store, to.Store)
+		if err != nil {
+			return report, fmt.Errorf("copy %s: %w", table, err)
+		}
+		report.Cells += copied
+	}
+	log.Info("copying the catalogue")
+	if report.Videos, err = copyCatalog(ctx, from.Store, to.Store); err != nil {
+		return report, fmt.Errorf("copy the catalogue: %w", err)
+	}
+	return report, nil
+}
+
+func copyKey(ctx context.Context, from, to store.Store) error {
+	ours, err := from.Settle(ctx, store.PseudonymKeyName, nil)
+	if err != nil {
+		return err
+	}
+	if len(ours) == 0 {
+		return errors.New("the data folder's store has no pseudonym key")
+	}
+	theirs, err := to.Settle(ctx, store.PseudonymKeyName, ours)
+	if err == nil && !eventlog.SameKey(ours, theirs) {
+		return errors.New("the cluster has another pseudonym key than the data folder, so every viewer would be counted as new: " +
+			"migrate into a --namespace in which no server has run yet")
+	}
+	return err
+}
+
+func copyTable(ctx context.Context, table store.Table, from, to store.Cells) (copied int, err error) {
+	var cells []store.Cell
+	size := 0
+	write := func() error {
+		err := to.Put(ctx, table, cells)
+		copied += len(cells)
+		cells, size = nil, 0
+		return err
+	}
+	err = from.Scan(ctx, table, func(cell store.Cell) error {
+		cells, size = append(cells, cell), size+len(cell.Data)
+		if len(cells) < cellsAtOnce && size < bytesAtOnce {
+			return nil
+		}
+		return write()
+	})
+	if err == nil {
+		err = write()
+	}
+	return copied, err
+}
+
+// copyArchive skips files that the target has: a name stands for its rows, and no file is ever seen half written.
+func copyArchive(ctx context.Context, from, to archive.Bucket) (copied int, err error) {
+	present := map[string]int64{}
+	err = to.List(ctx, func(name string, size int64) error {
+		present[name] = size
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	copiers, ctx := errgroup.WithContext(ctx)
+	copiers.SetLimit(filesAtOnce)
+	listErr := from.List(ctx, func(name string, size int64) error {
+		if present[name] != size {
+			copied++
+			copiers.Go(func() error { return copyFile(ctx, name, size, from, to) })
+		}
+		return nil
+	})
+	return copied, cmp.Or(copiers.Wait(), listErr)
+}
+
+func copyFile(ctx context.Context, name string, size int64, from, to archive.Bucket) error {
+	file, err := from.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(io.NewSectionReader(file, 0, size), data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	return to.Put(ctx, name, data)
+}
