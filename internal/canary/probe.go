@@ -23,7 +23,7 @@ const (
 	videos = 32
 	// A count that rises too far may be another canary's doing, or an earlier probe's view
 	// that was counted late. It is the server's fault only if it happens on this many videos running.
-	triesOnOvercount = 4
+	triesOnOvercount = 8
 
 	pollInterval = 100 * time.Millisecond
 	// settleTime outlasts a cached count, so that a duplicate that was counted shows.
@@ -77,7 +77,11 @@ func (c *Canary) Probe(ctx context.Context) (outcome Outcome) {
 		if c.Client.Token != "" && !c.catalogued[slot] {
 			catalogErr = c.catalogue(ctx, video)
 		}
-		outcome = c.try(ctx, video)
+		next := c.try(ctx, video)
+		if outcome.Result == Overcounted && next.Result != Success && ctx.Err() != nil {
+			break // the overcounts used up the time, and are the thing to report
+		}
+		outcome = next
 		c.catalogued[slot] = catalogErr == nil && outcome.Result == Success
 		// Most servers count without an entry, so its lack matters only as a likely cause.
 		if outcome.Result == NotCounted && catalogErr != nil {

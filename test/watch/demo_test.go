@@ -1,0 +1,71 @@
+package watch
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"viewtally/config"
+	"viewtally/internal/apiclient"
+	"viewtally/internal/testserver"
+)
+
+var onFreePorts = []string{"demo", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"}
+
+func wantEmpty(t *testing.T, dir string) {
+	t.Helper()
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Errorf("%s holds %v (error %v)", dir, left, err)
+	}
+}
+
+func TestDemoIsFullAtOnceAndTouchesNothingReal(t *testing.T) {
+	t.Parallel()
+	scratch, realData := t.TempDir(), t.TempDir()
+	settings := filepath.Join(t.TempDir(), "viewtally.yaml")
+	if err := os.WriteFile(settings, []byte("archive-url: file://"+realData+"\nroles: [ingest]\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	// A server that took notice of these would refuse to start: they name no token and no store.
+	demo := launch(t, []string{
+		"TMPDIR=" + scratch, "VIEWTALLY_DATA_DIR=" + realData, "VIEWTALLY_CONFIG=" + settings, "VIEWTALLY_NATS_URL=nats://" + testserver.FreeAddress(t),
+	}, onFreePorts...)
+	dashboard, dataDir := demo.await(`Dashboard +(\S+)\n`), demo.await(`--data-dir (\S+)\n`)
+	token, err := os.ReadFile(filepath.Join(dataDir, config.TokenFileName))
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := apiclient.New(demo.await(`API +(\S+)\n`), strings.TrimSpace(string(token)))
+
+	trending, latest := get[[]entry](t, client, "/api/v1/videos/trending?limit=10"), get[latestPage](t, client, "/api/v1/videos/latest")
+	if len(trending) != 10 || len(latest.Items) != 9 {
+		t.Fatalf("the feeds show %v and %v", trending, latest)
+	}
+	// The newest hour may have only just begun.
+	for i, hour := range get[history](t, client, "/api/v1/videos/sourdough/history?intervalDays=7").Hours[:7*24-1] {
+		if hour.Views == 0 {
+			t.Errorf("hour %d of the history is empty", i)
+		}
+	}
+	for _, verdict := range []string{"counted", "duplicate", "bot", "blocked", "loop", "viewer_flood", "network_flood"} {
+		awaitMetric(t, dashboard, fmt.Sprintf("viewtally_verdicts_total{verdict=%q}", verdict), isPositive)
+	}
+
+	demo.stop(syscall.SIGINT)
+	wantEmpty(t, scratch)
+	wantEmpty(t, realData)
+}
+
+func TestDemoCleansUpWhenStoppedWhileLoading(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		scratch := t.TempDir()
+		demo := launch(t, []string{"TMPDIR=" + scratch}, onFreePorts...)
+		demo.await(`(history)`)
+		demo.stop(signal)
+		wantEmpty(t, scratch)
+	}
+}
