@@ -65,7 +65,7 @@ func runDemo(ctx context.Context, settings config.Serve) (err error) {
 		}
 		err = errors.Join(err, os.RemoveAll(settings.DataDir))
 	}()
-	settings.Partitions = 4
+	settings.Partitions = 8
 	settings.LogMaxSize = 256 << 20
 	settings.ArchiveInterval = 30 * time.Second
 	settings.BlockedNetworks = []netip.Prefix{netip.MustParsePrefix(demo.BlockedNetwork)}

@@ -51,6 +51,10 @@ func (r *recorder) run(ctx context.Context) {
 }
 
 func (r *recorder) record(now time.Time) {
+	report := r.status()
+	if len(report.Shards) == 0 {
+		return // the instance is still starting, and zeros would be made up
+	}
 	next := sample{Time: now.UnixMilli()}
 	families, _ := r.metrics.Gather() // what could be gathered is still right, and /metrics logs the error
 	for _, family := range families {
@@ -73,7 +77,7 @@ func (r *recorder) record(now time.Time) {
 			}
 		}
 	}
-	for _, shard := range r.status().Shards {
+	for _, shard := range report.Shards {
 		next.CountingLag = max(next.CountingLag, shard.Aggregate.LagSeconds)
 		next.ArchiveLag = max(next.ArchiveLag, shard.Sink.LagSeconds)
 		next.Fullness = max(next.Fullness, shard.Fullness)

@@ -17,7 +17,7 @@ type video struct {
 var viral = &videos[0]
 
 var videos = []video{
-	{"otter-slide", "Otters discover a water slide", "river-watch", 9 * time.Hour, 8, 0},
+	{"otter-slide", "Otters discover a water slide", "river-watch", 9 * time.Hour, 24, 0},
 	{"sourdough", "Sourdough from starter to crust", "slow-kitchen", 210 * day, 14, 482_300},
 	{"night-train", "Night train across the Alps, cab view", "window-seat", 5 * day, 12, 0},
 	{"gearbox", "How a gearbox works", "cutaway", 95 * day, 9, 213_750},

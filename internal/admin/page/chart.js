@@ -30,7 +30,7 @@ const height = 100;
  */
 function roundTop(value) {
   const magnitude = 10 ** Math.floor(Math.log10(value));
-  return magnitude * ([1, 2, 3, 4, 6, 8].find((step) => step * magnitude >= value) ?? 10);
+  return magnitude * ([1, 1.2, 1.6, 2, 3, 4, 6, 8].find((step) => step * magnitude >= value) ?? 10);
 }
 
 /**

@@ -17,6 +17,7 @@ import * as format from "./format.js";
  * @property {string} generation
  * @property {Shard[] | null} shards
  * @property {{freeBytes: number, floorBytes: number}} [disk]
+ * @property {boolean} [lagUnknown]
  * @property {string} [logError]
  * @property {string} [storeError]
  */
@@ -69,7 +70,8 @@ export function showHealth(problems, isReachable) {
 }
 
 /** @param {Report} report */
-export function showPartitions({ generation, shards, disk }) {
+export function showPartitions({ generation, shards, disk, lagUnknown }) {
+  const formatLag = lagUnknown ? () => "–" : format.duration;
   const card = find(document, "#partitions");
   const facts = [generation ? `Generation ${generation}` : "Waiting for the log", disk && `${format.bytes(disk.freeBytes)} of disk free`];
   setText(find(card, ".aside"), facts.filter(Boolean).join(" · "));
@@ -86,9 +88,9 @@ export function showPartitions({ generation, shards, disk }) {
     }
     cell(".name", nameOf(shard), !!shard.damage);
     cell(".aggregate", shard.aggregate.owner || "no worker", !shard.aggregate.owner);
-    cell(".aggregate-lag", format.duration(shard.aggregate.lagSeconds), shard.aggregate.lagSeconds > slowSeconds);
+    cell(".aggregate-lag", formatLag(shard.aggregate.lagSeconds), shard.aggregate.lagSeconds > slowSeconds);
     cell(".sink", shard.sink.owner || "no worker", !shard.sink.owner);
-    cell(".sink-lag", format.duration(shard.sink.lagSeconds), false);
+    cell(".sink-lag", formatLag(shard.sink.lagSeconds), false);
     cell(".size", `${format.bytes(shard.bytes)} · ${format.percent(shard.fullness)}`, shard.fullness >= bulkRefusedAt);
   });
 }

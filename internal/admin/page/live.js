@@ -42,7 +42,7 @@ export function rates(samples, counter) {
 
 const events = find(document, "#events");
 const drawEvents = chart(find(events, ".chart"), {
-  label: "Events a second, by verdict", leastTop: 2, formatValue: format.rate, formatTick: format.short, formatTime: format.clock,
+  label: "Events a second, by verdict", leastTop: 2, formatValue: format.rate, formatTick: format.short, formatTime: format.utcClock,
 });
 
 /**
@@ -58,7 +58,7 @@ export function showEvents(samples, { generation, disk }) {
   drawEvents({
     times: samples.slice(1).map((sample) => sample.time),
     series,
-    empty: `No events ${totals ? "judged" : "accepted"} here in the last ${format.duration(samples.length)}`,
+    empty: `No recent events were ${totals ? "judged" : "accepted"} here`,
   });
 
   const now = series.reduce((sum, { values }) => sum + (values.at(-1) ?? 0), 0);
@@ -96,21 +96,25 @@ export function showEvents(samples, { generation, disk }) {
 function gauge(id, field, tone, leastTop, formatValue) {
   const card = find(document, `#${id}`);
   const label = `${find(card, "h2").textContent} of the worst partition`;
-  const draw = chart(find(card, ".chart"), { label, leastTop, formatValue, formatTime: format.clock });
+  const draw = chart(find(card, ".chart"), { label, leastTop, formatValue, formatTime: format.utcClock });
   return (samples) => {
     const values = samples.map((sample) => sample[field]);
-    setText(find(card, ".figure"), formatValue(values.at(-1) ?? 0));
-    draw({ times: samples.map((sample) => sample.time), series: [{ name: "worst partition", tone, values }] });
+    setText(find(card, ".figure"), values.length ? formatValue(values.at(-1) ?? 0) : "–");
+    const empty = values.length ? "" : "Not known to this instance";
+    draw({ times: samples.map((sample) => sample.time), series: [{ name: "worst partition", tone, values }], empty });
   };
 }
 
-const gauges = [
-  gauge("counting-lag", "countingLag", "counted", 2, format.duration),
-  gauge("archive-lag", "archiveLag", "duplicate", 10, format.duration),
-  gauge("fullness", "fullness", "loop", 0.01, format.percent),
-];
+const showCountingLag = gauge("counting-lag", "countingLag", "counted", 2, format.duration);
+const showArchiveLag = gauge("archive-lag", "archiveLag", "duplicate", 10, format.duration);
+const showFullness = gauge("fullness", "fullness", "loop", 0.01, format.percent);
 
-/** @param {Sample[]} samples */
-export function showGauges(samples) {
-  for (const show of gauges) show(samples);
+/**
+ * @param {Sample[]} samples
+ * @param {import("./health.js").Report} report
+ */
+export function showGauges(samples, { lagUnknown }) {
+  showCountingLag(lagUnknown ? [] : samples);
+  showArchiveLag(lagUnknown ? [] : samples);
+  showFullness(samples);
 }
