@@ -4,6 +4,7 @@ package testcluster
 import (
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,12 +87,15 @@ func (n *Nodes) Kill(node int) { n.run("kill", string(n.service), strconv.Itoa(n
 // Start starts one node again, with its data.
 func (n *Nodes) Start(node int) { n.run("start", string(n.service), strconv.Itoa(node)) }
 
+// IP returns a node's address.
+func (n *Nodes) IP(node int) net.IP { return net.ParseIP(fmt.Sprintf("%s.%d", n.network, node)) }
+
 // Addresses returns the nodes as --cassandra-hosts and --nats-url take them.
 func (n *Nodes) Addresses() string {
-	format := map[Service]string{Cassandra: "%s.%d", NATS: "nats://%s.%d:4222"}[n.service]
+	format := map[Service]string{Cassandra: "%s", NATS: "nats://%s:4222"}[n.service]
 	var addresses []string
 	for i := range n.count {
-		addresses = append(addresses, fmt.Sprintf(format, n.network, i+1))
+		addresses = append(addresses, fmt.Sprintf(format, n.IP(i+1)))
 	}
 	return strings.Join(addresses, ",")
 }
