@@ -8,7 +8,14 @@ command -v java >/dev/null || apt-get install -y default-jre-headless
 "$environment/bin/pip" install --quiet --disable-pip-version-check --no-compile \
   duckdb==2.0.1 pyarrow==27.0.0 pyspark==4.3.0 pytz==2026.6 ruff==0.17.8 mypy==2.5.0
 
-# A link would not do: Python finds its environment by the path that it was called by.
+# Links would not do: both programs find their environment by the path that they were called by.
+wrap() {
+  cat >".tools/bin/$1" <<SCRIPT
+#!/bin/sh
+PATH="$environment/bin:\$PATH" exec $2 "\$@"
+SCRIPT
+  chmod +x ".tools/bin/$1"
+}
 mkdir -p .tools/bin
-printf '#!/bin/sh\nPYSPARK_PYTHON="%s" exec "%s" "$@"\n' "$environment/bin/python" "$environment/bin/python" >.tools/bin/analyst-python
-chmod +x .tools/bin/analyst-python
+wrap analyst-python python
+wrap spark-submit spark-submit

@@ -79,6 +79,7 @@ func TestRowsAreNormalisedOrRefused(t *testing.T) {
 		{"videos", "id,title\na,b", "no column for addedDate"},
 		{"videos", "id,added_date\na,", "line 2: addedDate is missing"},
 		{"videos", "id,added_date,status\na,2024-02-01,live", "PENDING, PROCESSING"},
+		{"videos", "id,added_date,thumbnail\na,2024-02-01,a.jpg", "http or https URL"},
 		{"videos", "id,added_date,name\na,2024-02-01,caf\xe9", "not UTF-8"},
 
 		{"totals", "video_id;count;likes;comments\n007;1.234.567;1 200;", `007 {"views":1234567,"likes":1200,"comments":0}`},

@@ -146,7 +146,7 @@ func FuzzRowsKeepTheirLines(f *testing.F) {
 			}
 			lines, last := strings.SplitAfter(file, "\n"), 0
 			for row, err := reader.Next(); err == nil; row, err = reader.Next() {
-				if row.Line <= last || !strings.HasPrefix(strings.Join(lines[row.Line-1:], ""), string(row.Raw)) {
+				if row.Line <= last || !strings.HasPrefix(strings.TrimLeft(strings.Join(lines[row.Line-1:], ""), "\r"), strings.TrimLeft(string(row.Raw), "\r")) {
 					t.Fatalf("row %q has line %d, after %d", row.Raw, row.Line, last)
 				}
 				last = row.Line

@@ -16,8 +16,7 @@ import (
 	"viewtally/internal/wire"
 )
 
-// Each read of a file in S3 is a request.
-const mostReadBytes = 1 << 20
+const readBytes = 64 << 10
 
 type listedFile struct {
 	archive.Part
@@ -81,7 +80,7 @@ func (r *recounter) readFile() (err error) {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	file, err := parquet.OpenFile(r, r.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(r.readSize()))
+	file, err := parquet.OpenFile(r, r.size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(readBytes))
 	if err != nil {
 		return err
 	}
@@ -91,14 +90,6 @@ func (r *recounter) readFile() (err error) {
 		}
 	}
 	return nil
-}
-
-// readSize has few values, because the library keeps a pool of buffers for each.
-func (r *recounter) readSize() int {
-	if r.size < mostReadBytes {
-		return 64 << 10
-	}
-	return mostReadBytes
 }
 
 func (r *recounter) readGroup(group parquet.RowGroup) error {
