@@ -34,7 +34,8 @@ var vocabulary = map[signs]string{
 		google-safety, google-adwords, google-structured, google-site-verif, google favicon, google web preview, google page speed,
 		mediapartners, appengine-google, duplexweb, amazonbuyforme, <daumoa, <dmbrowser,
 		meta-external, skypeuripreview, chatgpt-user, claude-user, perplexity-user, manus-user,
-		pingdom, gtmetrix, <ptst/, dareboost, datadogsynthetics, site24x7, statuscake, catchpoint, ruxitsynthetic, ghost inspector, <ips-agent`,
+		pingdom, gtmetrix, <ptst/, dareboost, datadogsynthetics, site24x7, statuscake, catchpoint, ruxitsynthetic, ghost inspector, <ips-agent,
+		<appinsights`,
 
 	playerName: `
 		cfnetwork/, dalvik/, applecoremedia, exoplayer, androidxmedia, stagefright, <cronet, alamofire, <lavf, libvlc, <vlc/,
@@ -71,7 +72,7 @@ var vocabulary = map[signs]string{
 		<whatsapp/, <slack-, <mastodon/, <pleroma, <akkoma, <misskey, <friendica, <lemmy/, <bluesky cardyb, <iframely, <embedly,
 		<vkshare, <wordpress, <jetpack, <wp rocket, <drupal, <zendesk, <hubspot, <hatena, <flipboardproxy, <outbrain, <taboola,
 		<anthropic, <claude-web, <cohere, <openai, <omgili, <webzio, <ahrefs, <semrush, <majestic, <screaming frog, <sistrix,
-		<datadog, <newrelic, <dynatrace, <appinsights, <zabbix, <nagios, <icinga, <munin, <prtg, <prometheus/, <gatus, <checkly,
+		<datadog, <newrelic, <dynatrace, <zabbix, <nagios, <icinga, <munin, <prtg, <prometheus/, <gatus, <checkly,
 		<uptrends, <thousandeyes, <rigor>, <gomez, <keynote, <speedcurve, <debugbear, <cloudflare, <amazon cloudfront,
 		<nmap, <nikto, <sqlmap, <nessus, <openvas, <nuclei, <zgrab, <masscan, <censys, <expanse, <qualys, <acunetix, <netsparker,
 		<detectify, <netcraft, <hardenize, <sucuri, <onetrust, <cookiehub, <linktiger, <testlocally, <xenu, <w3c, <larbin, <teoma,
@@ -84,7 +85,8 @@ var vocabulary = map[signs]string{
 		<ias-, <doubleverify, <grapeshot, <proximic, <adbeat, <brandwatch, <meltwater, <talkwalker, <turnitin, <copyscape,
 		<algolia, <swiftype, <coveo, <funnelback, <htdig, <yacy, <sitebulb, <sitelock,
 		<sentry/, <splunk, <solarwinds, <nodeping, <freshping, <hetrix, <ohdear, <cronitor, <updown>, <alertra, <montastic,
-		<managewp, <mainwp, <nitropack, <wp-rocket, <vercel-, <netlify, <iubenda, <termly, <trustarc, <usercentrics`,
+		<managewp, <mainwp, <nitropack, <wp-rocket, <vercel-, <netlify, <iubenda, <termly, <trustarc, <usercentrics,
+		<onebox, <bluesky/, <imgproxy, <twilioproxy, <yahoocache, -hook>, <bdfetch, <ning/, <newsai/, <omnisend, <modularconnector`,
 
 	browser: `mozilla, gecko, webkit`,
 
