@@ -56,6 +56,8 @@ type share struct {
 
 type chunkEnd struct{ offset, events int }
 
+var gzipMagic = []byte{0x1f, 0x8b}
+
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
@@ -109,6 +111,9 @@ func (b *batch) read(ctx *fasthttp.RequestCtx) error {
 	b.body.Reset()
 	if err := httpapi.ReadBody(ctx, &b.body, maxBatchBytes); err != nil {
 		return err
+	}
+	if bytes.HasPrefix(b.body.Bytes(), gzipMagic) {
+		return httpapi.BadRequest("the body is gzip: send it with Content-Encoding: gzip")
 	}
 	b.receivedAt = time.Now().UnixMilli()
 	key := ctx.Request.Header.Peek("Idempotency-Key")

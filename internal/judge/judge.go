@@ -16,8 +16,11 @@ import (
 	"viewtally/internal/progress"
 )
 
-// LookBack is how far the rules see, and how long an epoch lasts at ordinary rates.
+// LookBack is how far the rules see.
 const LookBack = 2 * time.Minute
+
+// EpochSpan is how long an epoch lasts at ordinary rates. The margin covers the time between an event and its commit.
+const EpochSpan = LookBack + 3*time.Second
 
 // ShortestEpoch keeps the 5-second rule whole at any rate.
 const ShortestEpoch = 10 * time.Second
@@ -129,7 +132,7 @@ func (j *Judge) advance(sequence uint64, stamp int64, record event.Record) {
 
 	limit := record.Limits.EpochAttempts
 	isCrowded := record.Type == event.Squeeze || (limit > 0 && j.current.attempts.count >= limit)
-	if j.age >= LookBack || (isCrowded && j.age >= ShortestEpoch) {
+	if j.age >= EpochSpan || (isCrowded && j.age >= ShortestEpoch) {
 		j.current.seal()
 		j.sealed, j.current = j.current, newEpoch(j.current)
 		j.starts = [3]uint64{sequence, j.starts[0], j.starts[1]}

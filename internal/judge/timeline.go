@@ -21,7 +21,7 @@ const periodBits = 20
 
 func (a *attempt) videoKey() uint64      { return mix(a.viewer, a.video) }
 func (a *attempt) freshVideoKey() uint64 { return mix(a.videoKey(), 1) }
-func (a *attempt) playbackKey() uint64   { return mix(a.videoKey(), a.playback) }
+func (a *attempt) playbackKey() uint64   { return mix(mix(a.videoKey(), 2), a.playback) }
 
 func (t timelines) add(a *attempt) {
 	t.mark(a.videoKey(), a.time)

@@ -1,0 +1,117 @@
+package tally
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"testing"
+
+	"viewtally/internal/event"
+	"viewtally/internal/store"
+	"viewtally/internal/testseed"
+)
+
+func TestARowKeepsItsLastDaysInAnyOrder(t *testing.T) {
+	random := testseed.Rand(t)
+	times := make([]int64, 500)
+	for i := range times {
+		times[i] = random.Int64N(50 * event.DayMillis)
+	}
+	times[0] = 50 * event.DayMillis
+	var rows [2]Row
+	for i := range rows {
+		random.Shuffle(len(times), func(a, b int) { times[a], times[b] = times[b], times[a] })
+		for _, time := range times {
+			rows[i].AddToHour(time)
+		}
+	}
+	var got, want uint64
+	for _, time := range times {
+		if event.DayOf(time) > 50-KeptDays {
+			want++
+		}
+	}
+	parsed, err := ParseRow(rows[0].AppendBinary(nil))
+	for _, day := range parsed.Days {
+		got += day.Views()
+	}
+	if err != nil || got != want || !reflect.DeepEqual(parsed.Days, rows[1].Days) {
+		t.Errorf("got %d views (error %v), want %d, and the same days from both orders", got, err, want)
+	}
+}
+
+func TestLeadersAreExactAndBoundTheRest(t *testing.T) {
+	random := testseed.Rand(t)
+	leaders, _ := ParseLeaders(nil)
+	views := map[string]uint64{}
+	for step := range 100_000 {
+		video := fmt.Sprint(int(math.Pow(20_000, random.Float64())))
+		views[video]++
+		leaders.Offer(video, views[video])
+		if step%9000 == 0 || step == 99_999 {
+			var err error
+			if leaders, err = ParseLeaders(leaders.AppendBinary(nil)); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if len(leaders.Views) != LeadersDepth || leaders.Cutoff == 0 {
+		t.Fatalf("%d leaders, cut at %d", len(leaders.Views), leaders.Cutoff)
+	}
+	for video, want := range views {
+		if got, isListed := leaders.Views[video]; (isListed && got != want) || (!isListed && want > leaders.Cutoff) {
+			t.Fatalf("%s has %d views, but is listed with %d under a cutoff of %d", video, want, got, leaders.Cutoff)
+		}
+	}
+}
+
+func TestTheStandardErrorOfUniquesIsUnderOnePercent(t *testing.T) {
+	random := testseed.Rand(t)
+	const trials, distinct = 160, 60_000
+	var squares float64
+	viewers := make([]uint64, distinct)
+	for range trials {
+		for i := range viewers {
+			viewers[i] = random.Uint64()
+		}
+		row := Row{Totals: [event.Kinds]uint64{2 * distinct}, Viewers: viewers[:ListedViewers]}
+		sketch, err := ExtendSketch(nil, viewers)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := Uniques([]store.Cell{{Shard: 256, Data: row.AppendBinary(nil)}}, []store.Cell{{Shard: 256, Data: sketch}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		squares += math.Pow(float64(got)/distinct-1, 2)
+	}
+	if standardError := math.Sqrt(squares / trials); standardError > 0.01 {
+		t.Errorf("the standard error is %.4f", standardError)
+	}
+}
+
+func FuzzStoredValues(f *testing.F) {
+	row := Row{Totals: [event.Kinds]uint64{1, 2, 3}, Viewers: []uint64{9}}
+	row.AddToHour(1 << 40)
+	sketch, _ := ExtendSketch(nil, []uint64{1 << 60})
+	f.Add(row.AppendBinary(nil))
+	f.Add(sketch)
+	f.Add((&Leaders{Views: map[string]uint64{"v": 2}, Cutoff: 1}).AppendBinary(nil))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if row, err := ParseRow(data); err == nil && len(data) > 0 {
+			if again, err := ParseRow(row.AppendBinary(nil)); err != nil || !reflect.DeepEqual(again, row) {
+				t.Errorf("%+v came back as %+v (error %v)", row, again, err)
+			}
+		}
+		if leaders, err := ParseLeaders(data); err == nil {
+			if again, err := ParseLeaders(leaders.AppendBinary(nil)); err != nil || !reflect.DeepEqual(again, leaders) {
+				t.Errorf("%+v came back as %+v (error %v)", leaders, again, err)
+			}
+		}
+		if extended, err := ExtendSketch(data, []uint64{5}); err == nil {
+			if _, err := ParseSketch(extended); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+}
