@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"viewtally/bench/load"
 	"viewtally/bench/report"
@@ -48,6 +49,9 @@ func planReads(s settings) []group {
 
 func read(appendPath func(t *trial, to []byte, n int) []byte) step {
 	return func(ctx context.Context, t *trial) error {
+		if t.rate > 0 {
+			time.Sleep(time.Second) // for the caches to forget the case before
+		}
 		calls := workload.Reads(t.server.Site, t.connections, func(to []byte, n int) []byte { return appendPath(t, to, n) })
 		return t.send(ctx, t.server.ReadAddress, calls, calls.Ledger)
 	}

@@ -57,7 +57,7 @@ func (s *settings) defineLoad(flags *pflag.FlagSet) {
 }
 
 func (s *settings) defineRest(flags *pflag.FlagSet) {
-	flags.DurationVarP(&s.duration, "duration", "d", 0, "length of each round (default: 3s; 10s for recovery, 30s for soak)")
+	flags.DurationVarP(&s.duration, "duration", "d", 0, "length of each round (default: 3s; 10s for overload and recovery, 30s for soak)")
 	flags.IntVarP(&s.rounds, "rounds", "r", 0, "rounds of each case (default: 3; 1 for soak and the mix)")
 	flags.IntVar(&s.rows, "rows", 3_000_000, "rows for the import suite")
 	flags.StringVar((*string)(&s.target), "target", string(target.Viewtally), "what to measure: viewtally (embedded), viewtally-cluster, viewtally-roles (a process for each role), or a reference")

@@ -199,6 +199,7 @@ func planSoak(s settings) []group {
 }
 
 func planOverload(s settings) []group {
+	s.duration = cmp.Or(s.duration, 10*time.Second) // long enough for a queue to outgrow the server's patience
 	peak, double := besidePeak(s, "twice the peak", 2)
 	// Overload is many callers at once. A few would only wait their turn.
 	double.connections = 4096

@@ -101,7 +101,7 @@ func (g *Generator) writeMore(number int) error {
 	switch n, err := write(c.fd, c.request[c.written:]); {
 	case err == nil:
 		c.written += n
-	case err == unix.EAGAIN || err == unix.EINTR || (err == unix.ENOTCONN && !c.blocked):
+	case notNow(err) || (errors.Is(err, unix.ENOTCONN) && !c.blocked): // macOS says the latter while it connects
 	case c.written > 0:
 		return g.readMore(number) // the server may have said why before it closed
 	default:
@@ -119,10 +119,10 @@ func (g *Generator) readMore(number int) error {
 	c := &g.connections[number]
 	c.reply = slices.Grow(c.reply, 512)
 	n, err := read(c.fd, c.reply[len(c.reply):cap(c.reply)])
-	if err == unix.EAGAIN || err == unix.EINTR {
+	if err != nil && notNow(err) {
 		return nil
 	}
-	if err != nil || n == 0 {
+	if n <= 0 {
 		g.broke(number)
 		return nil
 	}
@@ -149,6 +149,8 @@ func (g *Generator) readMore(number int) error {
 	g.idle <- number
 	return nil
 }
+
+func notNow(err error) bool { return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) }
 
 func (g *Generator) broke(number int) {
 	outcome := Unknown

@@ -58,8 +58,8 @@ func listenerAt(hostPort string) (pid int, found bool) {
 	if addressErr != nil || procErr != nil {
 		return 0, false
 	}
-	sockets, _ := proc.NetTCP() // what cannot be read goes unmeasured
-	processes, _ := proc.AllProcs()
+	sockets, _ := proc.NetTCP()     //nolint:staticcheck // its successor is for speed, and this runs once a round
+	processes, _ := proc.AllProcs() // what cannot be read goes unmeasured
 	for _, socket := range sockets {
 		if socket.St != listening || int(socket.LocalPort) != address.Port || !socket.LocalAddr.Equal(address.IP) {
 			continue
