@@ -11,13 +11,13 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"github.com/spf13/pflag"
 
 	"viewtally/bench/report"
@@ -158,10 +158,9 @@ func build(ctx context.Context, into string) error {
 
 func describeMachine(scratch string) (string, error) {
 	model := ""
-	if proc, err := procfs.NewDefaultFS(); err == nil {
-		if cpus, err := proc.CPUInfo(); err == nil && len(cpus) > 0 {
-			model = " of " + cpus[0].ModelName
-		}
+	cpus, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	if found := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(cpus); found != nil {
+		model = " of " + string(found[1])
 	}
 	latency, err := timeSyncs(context.Background(), scratch, 200*time.Millisecond)
 	if err != nil {
