@@ -13,7 +13,11 @@ import (
 	"viewtally/internal/event"
 )
 
-const cacheSlots = 1 << 15
+const (
+	cacheSlots = 1 << 15
+	// The library looks for a product's name, which comes first. A flood of long junk would make it the edge's main cost.
+	libraryBytes = 96
+)
 
 // Detector classifies User-Agents, and is safe for concurrent use.
 type Detector struct {
@@ -69,7 +73,7 @@ func classify(userAgent []byte) bool {
 		// The library takes any name that holds "bot" for one, Cubot included.
 		return false
 	default:
-		return useragent.Parse(string(userAgent)).Bot
+		return useragent.Parse(string(userAgent[:min(len(userAgent), libraryBytes)])).Bot
 	}
 }
 
