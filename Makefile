@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 NODES ?= 1
 FUZZTIME ?= 10s
 
-.PHONY: build run test integration fuzz lint bench cluster-up cluster-down
+.PHONY: build run test race integration fuzz lint bench cluster-up cluster-down
 
 build:
 	go build -o bin/viewtally ./cmd/viewtally
@@ -14,6 +14,12 @@ run: build
 
 test:
 	go test ./...
+
+# The end-to-end tests drive a binary that is built with the race detector too, and stops at the first race.
+race:
+	go build -race -pgo=off -o bin/viewtally-race ./cmd/viewtally
+	go test -race ./ingest/... ./query/... ./internal/...
+	TEST_BINARY=$(CURDIR)/bin/viewtally-race GORACE=halt_on_error=1 go test -count=1 ./test/serve
 
 # One package at a time: several start clusters and browsers.
 integration:

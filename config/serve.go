@@ -29,11 +29,11 @@ const defaultListen = "127.0.0.1:8080"
 
 // Serve holds the settings of `viewtally serve`.
 type Serve struct {
-	Roles       []Role
-	Listen      string
-	AdminListen string
-	AdminHosts  []string
-	Token       Secret
+	Roles                []Role
+	Listen               string
+	AdminListen          string
+	AdminHosts           []string
+	Token, PreviousToken Secret
 
 	Storage
 	Counting
@@ -51,6 +51,7 @@ func (s *Serve) Define(flags *pflag.FlagSet) {
 	flags.StringVar(&s.AdminListen, "admin-listen", "127.0.0.1:9090", "`address` of the dashboard, health checks, metrics and profiles")
 	listVar(flags, &s.AdminHosts, "admin-hosts", nil, anyText, "host names that the dashboard answers to, besides localhost and addresses")
 	secretVar(flags, &s.Token, "token", "bearer token for the backend's API (default: made in DATA_DIR/token)")
+	secretVar(flags, &s.PreviousToken, "previous-token", "a second token to accept while you rotate")
 	s.Counting.define(flags)
 	s.Storage.Define(flags)
 	sizeVar(flags, &s.CacheSize, "row-cache-size", 128<<20, 1<<20, "memory for the counter rows that workers keep at hand")

@@ -6,6 +6,7 @@ listen: 127.0.0.1:8080
 admin-listen: 127.0.0.1:9090
 # admin-hosts: [viewtally.internal.example.com]
 # token-file: /etc/viewtally/token
+# previous-token-file: /etc/viewtally/token.old
 log-level: info # debug, info, warn or error
 log-format: text # or json
 

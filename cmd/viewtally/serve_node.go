@@ -60,7 +60,7 @@ func (n *node) addQuery() {
 		return
 	}
 	n.cells = store.Metered(n.storage.store, n.registry)
-	n.catalog = catalog.New(n.storage.store.(store.Catalog), n.log)
+	n.catalog = catalog.New(n.storage.store, n.log)
 	if n.settings.Has(config.Query) {
 		n.query = query.New(query.Options{Cells: n.cells, Catalog: n.catalog, Log: n.log, Registry: n.registry})
 	}
@@ -114,7 +114,9 @@ func (n *node) run(ctx context.Context, public net.Listener, onReady func()) err
 	onReady()
 	var err error
 	if public != nil {
-		err = httpapi.Serve(ctx, public, httpapi.NewRouter(n.routes(ctx), string(n.settings.Token), n.log, n.registry))
+		router := httpapi.NewRouter(n.routes(ctx), string(n.settings.Token), n.log, n.registry)
+		router.AlsoAccept(string(n.settings.PreviousToken))
+		err = httpapi.Serve(ctx, public, router)
 	} else {
 		<-ctx.Done()
 	}
@@ -140,6 +142,7 @@ func (n *node) routes(serving context.Context) (routes []httpapi.Route) {
 	if n.query != nil {
 		routes = append(routes, n.query.Routes()...)
 	}
+	routes = append(routes, query.OpenAPIRoute())
 	routes = append(routes, httpapi.Route{Method: fasthttp.MethodGet, Path: status.Path, Handle: func(ctx *fasthttp.RequestCtx, _ []byte) error {
 		return httpapi.WriteJSON(ctx, fasthttp.StatusOK, n.monitor.Latest().Report)
 	}})

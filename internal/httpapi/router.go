@@ -53,7 +53,7 @@ type route struct {
 // Router sends requests to routes.
 type Router struct {
 	routes    []*route
-	token     []byte
+	tokens    []string
 	log       *slog.Logger
 	meters    meters
 	unmatched *meter
@@ -61,7 +61,7 @@ type Router struct {
 
 // NewRouter returns a Router that tries routes in order.
 func NewRouter(routes []Route, token string, log *slog.Logger, registry prometheus.Registerer) *Router {
-	r := &Router{token: []byte(token), log: log, meters: newMeters(registry)}
+	r := &Router{tokens: []string{token}, log: log, meters: newMeters(registry)}
 	r.unmatched = r.meters.of("other", "other")
 	for _, given := range routes {
 		compiled := &route{Route: given, meter: r.meters.of(given.Method, given.Path)}
@@ -72,6 +72,9 @@ func NewRouter(routes []Route, token string, log *slog.Logger, registry promethe
 	}
 	return r
 }
+
+// AlsoAccept adds a token, unless it is empty. Call it before Serve.
+func (r *Router) AlsoAccept(token string) { r.tokens = append(r.tokens, token) }
 
 // Handle is the server's handler.
 func (r *Router) Handle(ctx *fasthttp.RequestCtx) {
@@ -161,8 +164,9 @@ func decodeID(id []byte) ([]byte, error) {
 
 func (r *Router) hasToken(ctx *fasthttp.RequestCtx) bool {
 	scheme, token, _ := bytes.Cut(ctx.Request.Header.Peek(fasthttp.HeaderAuthorization), []byte(" "))
-	return len(r.token) > 0 && bytes.EqualFold(scheme, []byte("Bearer")) &&
-		subtle.ConstantTimeCompare(bytes.TrimSpace(token), r.token) == 1
+	return bytes.EqualFold(scheme, []byte("Bearer")) && slices.ContainsFunc(r.tokens, func(known string) bool {
+		return known != "" && subtle.ConstantTimeCompare(bytes.TrimSpace(token), []byte(known)) == 1
+	})
 }
 
 // answerOtherMethod handles preflights, and requests that no route takes.

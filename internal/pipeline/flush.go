@@ -27,6 +27,7 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 		}
 		work[shard] = []config.Role{config.Aggregate, config.Sink}
 	}
+	defer p.Monitor.Look(ctx) // so that status shows the lag gone
 	return p.cutAndWait(ctx, work)
 }
 

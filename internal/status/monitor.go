@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,7 +25,8 @@ type Monitor struct {
 	cells  store.Cells // nil on an edge with no store, which knows no lag
 	leases *lease.Keeper
 
-	latest atomic.Pointer[Snapshot]
+	latest  atomic.Pointer[Snapshot]
+	looking sync.Mutex
 	// stamps holds the times of the records that readers wait at. Asking for one fetches the whole record.
 	stamps map[place]int64
 }
@@ -44,7 +46,7 @@ type Snapshot struct {
 func NewMonitor(ctx context.Context, events *eventlog.Log, cells store.Cells, leases *lease.Keeper) *Monitor {
 	m := &Monitor{events: events, cells: cells, leases: leases}
 	m.latest.Store(&Snapshot{})
-	m.look(ctx)
+	m.Look(ctx)
 	return m
 }
 
@@ -54,12 +56,15 @@ func (m *Monitor) Latest() *Snapshot { return m.latest.Load() }
 // Run looks again every second until ctx ends.
 func (m *Monitor) Run(ctx context.Context) error {
 	for retry.Sleep(ctx, eventlog.RefreshInterval) == nil {
-		m.look(ctx)
+		m.Look(ctx)
 	}
 	return nil
 }
 
-func (m *Monitor) look(ctx context.Context) {
+// Look brings the result up to date.
+func (m *Monitor) Look(ctx context.Context) {
+	m.looking.Lock()
+	defer m.looking.Unlock()
 	view := m.events.View()
 	next := &Snapshot{Report: Report{Generation: view.Generation.String()}, Marks: m.Latest().Marks}
 	if err := cmp.Or(m.events.Reachable(), view.Err); err != nil {
@@ -70,6 +75,7 @@ func (m *Monitor) look(ctx context.Context) {
 			next.StoreError = err.Error()
 		}
 	}
+	next.LagUnknown = next.Marks == nil
 	if disk := m.events.Disk(); disk != nil {
 		next.Disk = &Disk{FreeBytes: disk.Free, TotalBytes: disk.Total, FloorBytes: disk.Floor}
 	}
@@ -85,7 +91,7 @@ func (m *Monitor) look(ctx context.Context) {
 	for _, shard := range shards {
 		stream := view.Streams[shard]
 		described := Shard{
-			Shard: int64(shard), Partition: shard.Partition(), Draining: shard.Generation() != view.Generation,
+			Shard: int64(shard), Partition: shard.Partition(), Stream: stream.Name, Draining: shard.Generation() != view.Generation,
 			Damage: stream.Damage, LastSequence: stream.Last, Bytes: stream.Bytes, Fullness: min(m.events.Fullness(stream.Bytes), 1),
 		}
 		if next.Marks != nil {

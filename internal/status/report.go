@@ -14,6 +14,8 @@ type Report struct {
 	Shards []Shard `json:"shards"`
 	// Disk is set on an embedded server.
 	Disk *Disk `json:"disk,omitempty"`
+	// LagUnknown is set on an instance that has no store, or has never heard from it. Every lag is then 0.
+	LagUnknown bool `json:"lagUnknown,omitempty"`
 	// While LogError or StoreError is set, the figures rest on the last answer that came.
 	LogError   string `json:"logError,omitempty"`
 	StoreError string `json:"storeError,omitempty"`
@@ -21,9 +23,10 @@ type Report struct {
 
 // Shard describes one partition of one generation.
 type Shard struct {
-	Shard     int64 `json:"shard"`
-	Partition int   `json:"partition"`
-	Draining  bool  `json:"draining"`
+	Shard     int64  `json:"shard"`
+	Partition int    `json:"partition"`
+	Stream    string `json:"stream"`
+	Draining  bool   `json:"draining"`
 	// Damage says why the shard cannot be read on, if that is so.
 	Damage       string  `json:"damage,omitempty"`
 	LastSequence uint64  `json:"lastSequence"`

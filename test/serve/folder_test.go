@@ -45,7 +45,7 @@ func TestAFolderInUseOrFromTheFutureIsRefused(t *testing.T) {
 	wantRefusal(t, s.Args, s.DataDir, `format "2"`)
 }
 
-func TestTheTokenIsMadeOnceAndPrivate(t *testing.T) {
+func TestTheTokenIsMadeOncePrivateAndRotates(t *testing.T) {
 	t.Parallel()
 	s := testserver.Start(t, "--token", "")
 	path := filepath.Join(s.DataDir, "token")
@@ -62,6 +62,12 @@ func TestTheTokenIsMadeOnceAndPrivate(t *testing.T) {
 	if strings.Contains(s.Log(), s.Token) {
 		t.Error("the token is in the log")
 	}
+
+	s.Stop()
+	s.Args = append(s.Args, "--token", "next", "--previous-token-file", path)
+	s.Restart()
+	s.MustFlush()
+	call(t, s, "POST", "/api/v1/flush", "", "Authorization", "bearer next").want(t, 204)
 }
 
 func TestAWipedLogAddsToTheOldCounts(t *testing.T) {
