@@ -43,7 +43,7 @@ func New(memoryBytes int) *Sorter {
 
 // Add copies a record in.
 func (s *Sorter) Add(record Record) error {
-	s.filling.add(record)
+	s.filling.add(record, s.chunkBytes)
 	if s.filling.size() < s.chunkBytes {
 		return nil
 	}
@@ -143,7 +143,12 @@ type entry struct {
 
 const entryBytes = 24
 
-func (c *chunk) add(r Record) {
+func (c *chunk) add(r Record, fullBytes int) {
+	if size := c.size(); len(c.entries) == cap(c.entries) && size > fullBytes/16 {
+		// Grow once, in the proportions seen so far. Growing by steps would copy everything several times.
+		scale := fullBytes/size + 1
+		c.entries, c.data = slices.Grow(c.entries, scale*len(c.entries)), slices.Grow(c.data, scale*len(c.data))
+	}
 	c.entries = append(c.entries, entry{r.Major, r.Minor, uint32(len(c.data)), uint32(len(c.data) + len(r.Data))})
 	c.data = append(c.data, r.Data...)
 }

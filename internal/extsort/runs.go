@@ -46,14 +46,18 @@ func (f *runFile) write(sorted *chunk) (err error) {
 	}
 	packer := s2.NewWriter(f.file, s2.WriterConcurrency(1), s2.WriterBlockSize(blockBytes))
 	var encoded []byte
-	for _, e := range sorted.entries {
-		encoded = binary.LittleEndian.AppendUint64(encoded[:0], e.major)
+	for i, e := range sorted.entries {
+		encoded = binary.LittleEndian.AppendUint64(encoded, e.major)
 		encoded = binary.LittleEndian.AppendUint64(encoded, e.minor)
 		encoded = binary.LittleEndian.AppendUint32(encoded, e.end-e.start)
 		encoded = append(encoded, sorted.data[e.start:e.end]...)
+		if len(encoded) < 8*blockBytes && i < len(sorted.entries)-1 {
+			continue
+		}
 		if _, err := packer.Write(encoded); err != nil {
 			return err
 		}
+		encoded = encoded[:0]
 	}
 	if err := packer.Close(); err != nil {
 		return err

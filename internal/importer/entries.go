@@ -18,7 +18,7 @@ import (
 )
 
 // Each PUT waits for the disk, and those that wait together share a sync.
-const concurrentPuts = 32
+const concurrentPuts = 64
 
 // entries imports a file with one row a video. Each row is a PUT, so repeating one does no harm and no journal is needed.
 type entries struct {

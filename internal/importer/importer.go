@@ -20,7 +20,7 @@ import (
 	"viewtally/internal/timetext"
 )
 
-const sortBytes = 96 << 20
+const sortBytes = 64 << 20
 
 // Options describe one import.
 type Options struct {

@@ -48,7 +48,7 @@ type Checker struct {
 
 // Check runs the check. An error means that it could not be finished.
 func (c *Checker) Check(ctx context.Context) (*Report, error) {
-	c.ledger, c.report = ledger{sorter: extsort.New(ledgerBytes)}, Report{}
+	c.ledger, c.report = newLedger(), Report{}
 	defer c.ledger.sorter.Close()
 	// The first flush is only there so that the check covers what was just sent.
 	for _, step := range []func(context.Context) error{c.flush, c.readCounters, c.flush, c.readArchive, c.compare} {
@@ -88,7 +88,7 @@ func (c *Checker) readCounters(ctx context.Context) error {
 			c.fault("%v", cell.Damaged(store.Totals, err))
 		}
 		c.newest[cell.Shard] = max(c.newest[cell.Shard], cell.Version)
-		return c.ledger.add(fromCounter, []byte(cell.Key), cell.Shard, cell.Version, row.Totals)
+		return c.ledger.add(fromCounter, cell.Key, cell.Shard, cell.Version, row.Totals)
 	})
 	if err != nil {
 		return fmt.Errorf("read the counters: %w", err)

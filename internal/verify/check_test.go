@@ -217,15 +217,20 @@ func TestFailingDiskIsNoFinding(t *testing.T) {
 	}
 }
 
-func TestListingIsBounded(t *testing.T) {
+func TestMoreVideosThanFitInMemory(t *testing.T) {
 	s := newSite(t)
+	const videos = mostSumBytes/(event.MaxIDBytes+bytesPerSum) + 1000
 	var rows []archive.Row
-	for video := range mostListed + 5 {
-		rows = append(rows, view(fmt.Sprint(video), 1))
+	for video := range videos {
+		rows = append(rows, view(fmt.Sprintf("%0*d", event.MaxIDBytes, video), 1))
 	}
 	s.archive(1, 2, rows...)
-	s.mark(progress.Counted, 2)
-	if report, err := s.check(); err != nil || len(report.Differences.First) != mostListed || !strings.Contains(report.String(), "and 5 more") {
-		t.Errorf("got %.200v, error %v", report, err)
+	s.archive(3, 4, view(rows[0].VideoID, 3))
+	s.count(rows[0].VideoID, 3, totals{2})
+	s.mark(progress.Counted, 4)
+	report, err := s.check()
+	s.must(err)
+	if listing := report.Differences; listing.Total != videos-1 || len(listing.First) != mostListed || !strings.Contains(report.String(), " more\n") {
+		t.Errorf("listed %d of %d differences, want %d of %d", len(listing.First), listing.Total, mostListed, videos-1)
 	}
 }

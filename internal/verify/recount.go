@@ -130,18 +130,16 @@ func (r *recounter) readGroup(group parquet.RowGroup) error {
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	enter := func(video string, sequence int64, counts totals) {
-		if r.failure == nil && counts != (totals{}) {
-			r.failure = r.ledger.add(fromArchive, []byte(video), r.Shard, uint64(sequence), counts)
-		}
-	}
 	for video, counts := range settled {
-		enter(videos.values[video], 0, counts)
+		if r.failure == nil && counts != (totals{}) {
+			r.failure = r.ledger.addSettled(videos.values[video], r.Shard, counts)
+		}
 	}
 	for _, row := range late {
 		var one totals
-		one[kinds.at(row)] = 1
-		enter(videos.at(row), sequences.at(row), one)
+		if one[kinds.at(row)] = 1; r.failure == nil {
+			r.failure = r.ledger.add(fromArchive, videos.at(row), r.Shard, uint64(sequences.at(row)), one)
+		}
 	}
 	return r.failure
 }

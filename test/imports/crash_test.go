@@ -2,7 +2,8 @@ package imports
 
 import (
 	"bytes"
-	"io"
+	"crypto/rand"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,12 +13,17 @@ import (
 	"testing"
 	"time"
 
+	"viewtally/internal/apiclient"
 	"viewtally/internal/journal"
 	"viewtally/internal/testserver"
 )
 
 // A little over one batch.
 const twoBatches = 20_050
+
+func importCommand(url, file string) *exec.Cmd {
+	return exec.Command(testserver.Binary(), "import", "views", file, "--unjudged", "--url", url, "--token", testserver.Token)
+}
 
 // interrupted runs an import through a proxy, and signals it at the given post of events, which reaches the server if isStored.
 func interrupted(t *testing.T, server *testserver.Server, file string, post int, isStored bool, signal os.Signal) {
@@ -39,7 +45,7 @@ func interrupted(t *testing.T, server *testserver.Server, file string, post int,
 			w.WriteHeader(http.StatusBadGateway)
 		}
 	})
-	command := exec.Command(testserver.Binary(), "import", "views", file, "--unjudged", "--url", url, "--token", testserver.Token)
+	command := importCommand(url, file)
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +136,7 @@ func TestImportOutlastsFaults(t *testing.T) {
 			pass(httptest.NewRecorder())
 			panic(http.ErrAbortHandler)
 		case 2:
-			refuse(w)
+			w.WriteHeader(http.StatusServiceUnavailable)
 		case 4: // the server is killed before it replies
 			pass(httptest.NewRecorder())
 			close(kill)
@@ -140,7 +146,7 @@ func TestImportOutlastsFaults(t *testing.T) {
 			pass(w)
 		}
 	})
-	command := exec.Command(testserver.Binary(), "import", "views", csvFile(t, rows("a", 0, twoBatches)), "--unjudged", "--url", url, "--token", testserver.Token)
+	command := importCommand(url, csvFile(t, rows("a", 0, twoBatches)))
 	finished := make(chan []byte)
 	go func() {
 		output, _ := command.CombinedOutput()
@@ -160,23 +166,26 @@ func TestImportOutlastsFaults(t *testing.T) {
 	server.WantCount("a", "views", twoBatches)
 }
 
-func refuse(w http.ResponseWriter) {
-	w.WriteHeader(http.StatusServiceUnavailable)
-	_, _ = io.WriteString(w, `{"type":"urn:viewtally:not-stored","detail":"the log is full"}`)
-}
-
 // A log may stay full for longer than a key lives, and a refused batch is in no doubt.
 func TestWaitingForRoomLeavesNoDoubt(t *testing.T) {
-	server := testserver.Start(t)
+	server := testserver.Start(t, "--log-max-size", "1MiB")
+	// Keyed records stay in the log for 10 minutes.
+	testserver.Eventually(t, time.Minute, func() error {
+		lines := strings.Repeat(`{"videoId":"`+strings.Repeat("x", 200)+`"}`+"\n", 500)
+		if err := server.SendEvents(t.Context(), []byte(lines), rand.Text()); apiclient.Status(err) != http.StatusServiceUnavailable {
+			return errors.Join(errors.New("the log is not full"), err)
+		}
+		return nil
+	})
 	running := make(chan *os.Process, 1)
-	url := faultyProxy(t, server, func(number int, w http.ResponseWriter, _ func(http.ResponseWriter)) {
+	url := faultyProxy(t, server, func(number int, w http.ResponseWriter, pass func(http.ResponseWriter)) {
 		if number == 3 {
 			_ = (<-running).Signal(os.Interrupt)
 		}
-		refuse(w)
+		pass(w)
 	})
 	file := csvFile(t, rows("a", 0, 30))
-	command := exec.Command(testserver.Binary(), "import", "views", file, "--url", url, "--token", testserver.Token)
+	command := importCommand(url, file)
 	if err := command.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -184,6 +193,9 @@ func TestWaitingForRoomLeavesNoDoubt(t *testing.T) {
 	if command.Wait() == nil || age(t, server) != 0 {
 		t.Fatal("want a failed import, and no unfinished batch")
 	}
+	server.Stop()
+	server.Args = append(server.Args, "--log-max-size", "100MiB")
+	server.Restart()
 	expect(t, server.URL, 0, "Imported 30 events", "import", "views", file)
 }
 
