@@ -14,17 +14,27 @@ import (
 	"viewtally/internal/catalog"
 	"viewtally/internal/event"
 	"viewtally/internal/httpapi"
-	"viewtally/internal/readcache"
 	"viewtally/internal/retry"
 	"viewtally/internal/store"
 )
 
-const (
-	// storeTimeout is how long a request waits for the store.
-	storeTimeout = 3 * time.Second
-	// followPause is how often other instances' catalogue changes are looked for.
-	followPause = 250 * time.Millisecond
+// storeTimeout is how long a request waits for the store.
+const storeTimeout = 3 * time.Second
+
+// pace spaces out a background job so that it takes a twentieth of the time, within limits.
+type pace struct{ shortest, longest time.Duration }
+
+var (
+	followPace = pace{250 * time.Millisecond, 250 * time.Millisecond}
+	// At the longest, a view still shows within 5 s.
+	trendingPace = pace{500 * time.Millisecond, 2500 * time.Millisecond}
+	// Requests bring the latest videos up to date themselves, so this job may fall behind during a bulk load.
+	latestPace = pace{time.Second, 20 * time.Second}
 )
+
+func (p pace) pauseAfter(took time.Duration) time.Duration {
+	return min(max(20*took, p.shortest), p.longest)
+}
 
 // Options holds what a Service needs.
 type Options struct {
@@ -85,23 +95,20 @@ func (s *Service) Routes() []httpapi.Route {
 
 // Run keeps the feeds in step with the store until ctx ends.
 func (s *Service) Run(ctx context.Context) error {
-	every := func(pause time.Duration) func(time.Duration) time.Duration {
-		return func(time.Duration) time.Duration { return pause }
-	}
 	var jobs sync.WaitGroup
 	jobs.Go(func() {
-		s.repeat(ctx, "follow the catalogue", every(followPause), func() error { return s.Catalog.Follow(ctx, false) })
+		s.repeat(ctx, "follow the catalogue", followPace, func() error { return s.Catalog.Follow(ctx, false) })
 	})
 	jobs.Go(func() {
-		s.repeat(ctx, "list the latest videos", every(readcache.Life), func() error { return s.refreshLatest(ctx) })
+		s.repeat(ctx, "list the latest videos", latestPace, func() error { return s.refreshLatest(ctx) })
 	})
-	s.repeat(ctx, "rank the videos", pauseAfter, func() error { return s.refreshTrending(ctx, false) })
+	s.repeat(ctx, "rank the videos", trendingPace, func() error { return s.refreshTrending(ctx, false) })
 	jobs.Wait()
 	return nil
 }
 
-// repeat does a job until ctx ends. pause is told how long the job took. An outage is logged once.
-func (s *Service) repeat(ctx context.Context, job string, pause func(time.Duration) time.Duration, do func() error) {
+// repeat does a job until ctx ends. An outage is logged once.
+func (s *Service) repeat(ctx context.Context, job string, p pace, do func() error) {
 	for {
 		var began time.Time
 		failed := false
@@ -117,7 +124,7 @@ func (s *Service) repeat(ctx context.Context, job string, pause func(time.Durati
 		if failed && err == nil {
 			s.Log.Info("the feeds are fresh again", "job", job)
 		}
-		if err != nil || retry.Sleep(ctx, pause(time.Since(began))) != nil {
+		if err != nil || retry.Sleep(ctx, p.pauseAfter(time.Since(began))) != nil {
 			return
 		}
 	}

@@ -22,9 +22,6 @@ import (
 const (
 	defaultLimit = 5
 
-	// The pause between refreshes grows with their cost, as far as lets a view still show within 5 s.
-	pauseFactor                 = 20
-	shortestPause, longestPause = 500 * time.Millisecond, 2500 * time.Millisecond
 	// staleAfter is the age at which rankings say how old they are, even with no error.
 	staleAfter = 5 * time.Second
 
@@ -209,7 +206,3 @@ func (t *trending) rank(ctx context.Context, fresh *trends) error {
 }
 
 func firstOf[T any](items []T, n int) []T { return items[:min(n, len(items))] }
-
-func pauseAfter(refresh time.Duration) time.Duration {
-	return min(max(pauseFactor*refresh, shortestPause), longestPause)
-}

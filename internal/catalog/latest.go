@@ -165,7 +165,7 @@ func (x *latestIndex) recount(ctx context.Context) error {
 // count divides a stretch of one day into blocks.
 func (x *latestIndex) count(ctx context.Context, start, end store.Place, expected int) ([]block, error) {
 	blocks := []block{{start: start, counted: true}}
-	for from, limit := start, min(max(expected+blockSize/8, 2*blockSize), scanBatch); ; limit = min(4*limit, scanBatch) {
+	for from, limit := start, min(expected+blockSize/4, scanBatch); ; limit = min(4*limit, scanBatch) {
 		videos, err := x.store.Latest(ctx, from, limit)
 		if err != nil {
 			return nil, err

@@ -1,0 +1,700 @@
+openapi: 3.0.3
+info:
+  title: viewtally
+  version: "1"
+  description: |
+    Counts views, likes and comments, and serves the trending and latest videos.
+
+    Operations without the token work across origins. Days and hours are UTC. Every GET also answers HEAD.
+    An instance serves only the paths of its roles.
+servers:
+  - url: /
+security: []
+tags:
+  - {name: events, description: "Send views, likes and comments."}
+  - {name: counts, description: Read a video's totals and history.}
+  - {name: feeds, description: The trending and latest videos.}
+  - {name: catalog, description: The videos that the feeds show.}
+  - {name: operation, description: Look after an installation.}
+  - {name: commands, description: What `viewtally import` and `viewtally verify` call. It may change with any release.}
+
+paths:
+  /api/v1/videos/{videoId}/views:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    post:
+      tags: [events]
+      operationId: postView
+      summary: Send one view
+      description: The view has the server's time. A field in the body wins over the same one in the query.
+      parameters: &beaconParameters
+        - {name: userId, in: query, schema: {type: string}}
+        - {name: sessionId, in: query, schema: {type: string}}
+        - {name: playbackId, in: query, schema: {type: string}}
+        - {name: token, in: query, schema: {type: string}}
+      requestBody: {$ref: "#/components/requestBodies/Beacon"}
+      responses: &beaconResponses
+        "201": {description: "The event is durable, whatever its verdict."}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      tags: [events]
+      operationId: putView
+      summary: Send one view, as POST does
+      parameters: *beaconParameters
+      requestBody: {$ref: "#/components/requestBodies/Beacon"}
+      responses: *beaconResponses
+    get:
+      tags: [counts]
+      operationId: getViews
+      summary: Lifetime views, with the baseline
+      responses: &countResponses
+        "200": {$ref: "#/components/responses/Count"}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/UnknownVideo"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/videos/{videoId}/likes:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    get:
+      tags: [counts]
+      operationId: getLikes
+      summary: Lifetime likes, with the baseline
+      responses: *countResponses
+
+  /api/v1/videos/{videoId}/comments:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    get:
+      tags: [counts]
+      operationId: getComments
+      summary: Lifetime comments, with the baseline
+      responses: *countResponses
+
+  /api/v1/videos/{videoId}/viewers:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    get:
+      tags: [counts]
+      operationId: getViewers
+      summary: Distinct viewers among the counted views
+      description: An estimate, and never above the views.
+      responses: *countResponses
+
+  /api/v1/views:
+    get:
+      tags: [counts]
+      operationId: getManyViews
+      summary: Lifetime views of up to 100 videos
+      parameters:
+        - name: videoId
+          in: query
+          required: true
+          schema: {type: array, minItems: 1, maxItems: 100, items: {$ref: "#/components/schemas/Id"}}
+      responses:
+        "200":
+          description: The views under each id as the caller spelled it. An unknown video has 0.
+          headers: &cacheHeaders
+            ETag: {$ref: "#/components/headers/ETag"}
+            Cache-Control: {$ref: "#/components/headers/Cache-Control"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [counts]
+                properties:
+                  counts: {type: object, additionalProperties: {$ref: "#/components/schemas/Natural"}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/videos/trending:
+    get:
+      tags: [feeds]
+      operationId: getTrending
+      summary: The READY videos with the most views in a window
+      parameters:
+        - $ref: "#/components/parameters/intervalDays"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10, default: 5}}
+      responses:
+        "200":
+          description: Most views first, then by videoId. A video with no views in the window is left out.
+          headers: &feedHeaders
+            ETag: {$ref: "#/components/headers/ETag"}
+            Cache-Control: {$ref: "#/components/headers/Cache-Control"}
+            Viewtally-Stale-Seconds: {$ref: "#/components/headers/Viewtally-Stale-Seconds"}
+          content:
+            application/json:
+              schema: {type: array, maxItems: 10, items: {$ref: "#/components/schemas/TrendingVideo"}}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/videos/latest:
+    get:
+      tags: [feeds]
+      operationId: getLatest
+      summary: The READY videos added in the last 30 days
+      parameters:
+        - {name: page, in: query, schema: {type: integer, minimum: 1, maximum: 100000000, default: 1}}
+        - {name: pageSize, in: query, schema: {type: integer, minimum: 1, maximum: 20, default: 9}}
+      responses:
+        "200":
+          description: Newest first, then by videoId. A page past the end has no items.
+          headers: *feedHeaders
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [items, total, page, pageSize]
+                properties:
+                  items: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Video"}}
+                  total: {$ref: "#/components/schemas/Natural"}
+                  page: {type: integer}
+                  pageSize: {type: integer}
+        "304": {$ref: "#/components/responses/NotModified"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/videos/{videoId}/history:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    get:
+      tags: [counts]
+      operationId: getHistory
+      summary: Counted views in each hour of a window
+      security: &token
+        - token: []
+      parameters:
+        - $ref: "#/components/parameters/intervalDays"
+      responses:
+        "200":
+          description: Every hour, oldest first. An unknown video has all zeros.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [hours]
+                properties:
+                  hours:
+                    type: array
+                    items:
+                      type: object
+                      required: [hour, views]
+                      properties:
+                        hour: {type: string, format: date-time}
+                        views: {$ref: "#/components/schemas/Natural"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/videos/{videoId}/baseline:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    put:
+      tags: [counts]
+      operationId: putBaseline
+      summary: Set the totals carried over from another system
+      description: It replaces the whole baseline, and never adds. A baseline is in the counts, and not in trending or history.
+      security: *token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              minProperties: 1
+              properties:
+                views: &baseline {type: integer, format: int64, minimum: 0, maximum: 9007199254740991, default: 0}
+                likes: *baseline
+                comments: *baseline
+      responses:
+        "204": {description: The baseline is set.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/catalog/{videoId}:
+    parameters:
+      - $ref: "#/components/parameters/videoId"
+    put:
+      tags: [catalog]
+      operationId: putCatalogEntry
+      summary: Add or replace an entry
+      security: *token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CatalogInput"}
+      responses:
+        "200": {$ref: "#/components/responses/CatalogEntry"}
+        "201":
+          description: The entry is new.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CatalogEntry"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    get:
+      tags: [catalog]
+      operationId: getCatalogEntry
+      summary: Read an entry
+      security: *token
+      responses:
+        "200": {$ref: "#/components/responses/CatalogEntry"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "404": {$ref: "#/components/responses/Problem"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      tags: [catalog]
+      operationId: deleteCatalogEntry
+      summary: Delete an entry
+      security: *token
+      responses:
+        "204": {description: "There is no entry now, whether or not there was one. The video's counts stay."}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/events:
+    post:
+      tags: [events]
+      operationId: postEvents
+      summary: Send many events
+      description: One bad line refuses the whole request. The caller's own address and User-Agent are not used.
+      security: *token
+      parameters:
+        - name: Idempotency-Key
+          in: header
+          description: The same body under the same key within 10 minutes adds nothing.
+          schema: {type: string}
+        - name: Content-Encoding
+          in: header
+          schema: {type: string, enum: [gzip, identity]}
+        - name: unjudged
+          in: query
+          description: Count every line, without the duplicate and fraud rules.
+          schema: {type: boolean, default: false}
+      requestBody:
+        required: true
+        content:
+          application/x-ndjson:
+            schema:
+              type: string
+              description: JSON Lines, each an `Event`. At most 100,000 lines and 32 MiB unpacked, and 256 KiB a line.
+              example: |
+                {"videoId":"intro","userId":"u1"}
+                {"videoId":"intro","userId":"u1","kind":"like"}
+      responses:
+        "202":
+          description: All the events are durable.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [accepted]
+                properties:
+                  accepted: {$ref: "#/components/schemas/Natural"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/flush:
+    post:
+      tags: [operation]
+      operationId: flush
+      summary: Wait for all that was accepted
+      security: *token
+      responses:
+        "204": {description: "All that any instance accepted before is counted, ranked, archived and visible on this one."}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /api/v1/status:
+    get:
+      tags: [operation]
+      operationId: getStatus
+      summary: Each partition's owners and lag
+      security: *token
+      responses:
+        "200":
+          description: This instance's view of the installation.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
+  /api/v1/whoami:
+    get:
+      tags: [operation]
+      operationId: whoami
+      summary: The caller as the edge sees it
+      responses:
+        "200":
+          description: For checking a proxy's set-up.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [address, bot]
+                properties:
+                  address: {type: string}
+                  bot: {type: boolean}
+
+  /player.js:
+    get:
+      tags: [events]
+      operationId: getPlayerScript
+      summary: The script that sends one view a playback
+      responses:
+        "200":
+          description: It defines `viewtally.track(mediaElement, options)`.
+          headers: *cacheHeaders
+          content:
+            text/javascript:
+              schema: {type: string}
+        "304": {$ref: "#/components/responses/NotModified"}
+
+  /openapi.yaml:
+    get:
+      tags: [operation]
+      operationId: getOpenAPI
+      summary: This description
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          headers: *cacheHeaders
+          content:
+            application/yaml:
+              schema: {type: object, additionalProperties: true}
+        "304": {$ref: "#/components/responses/NotModified"}
+
+  /api/v1/verify:
+    post:
+      tags: [commands]
+      operationId: verify
+      summary: Recount the archive against the counters
+      security: *token
+      responses:
+        "200":
+          description: A stream of JSON Lines with the `rows` read so far. The last also has a `report` or an `error`.
+          content:
+            application/x-ndjson:
+              schema: {type: string}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "409": {$ref: "#/components/responses/Problem"}
+        "501": {$ref: "#/components/responses/Problem"}
+
+  /api/v1/imports/{source}/runs:
+    parameters:
+      - $ref: "#/components/parameters/source"
+    post:
+      tags: [commands]
+      operationId: openImportRun
+      summary: Take over an import's journal
+      security: *token
+      responses:
+        "200":
+          description: The new run, and the batches of earlier ones.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [run, batches]
+                properties:
+                  run: {type: string}
+                  batches: {type: array, nullable: true, items: {$ref: "#/components/schemas/ImportBatch"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/imports/{source}/batches:
+    parameters:
+      - $ref: "#/components/parameters/source"
+    post:
+      tags: [commands]
+      operationId: recordImportBatch
+      summary: Record the state of a batch
+      security: *token
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [run, batch]
+              properties:
+                run: {type: string}
+                step: {$ref: "#/components/schemas/Natural"}
+                batch: {$ref: "#/components/schemas/ImportBatch"}
+                marks: {type: string, format: byte}
+      responses:
+        "200":
+          description: The server's time of the batch's first try, and now.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [began, now]
+                properties:
+                  began: {type: string, format: date-time}
+                  now: {type: string, format: date-time}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /api/v1/imports/{source}/marks:
+    parameters:
+      - $ref: "#/components/parameters/source"
+    get:
+      tags: [commands]
+      operationId: getImportMarks
+      summary: Read the fingerprints of a batch's rows
+      security: *token
+      parameters:
+        - {name: key, in: query, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The marks as they were recorded.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [marks]
+                properties:
+                  marks: {type: string, format: byte}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: The server's `--token`.}
+
+  parameters:
+    videoId:
+      name: videoId
+      in: path
+      required: true
+      description: Percent-encoded, so `a%2Fb` is the id `a/b`.
+      schema: {$ref: "#/components/schemas/Id"}
+    source:
+      name: source
+      in: path
+      required: true
+      description: The name of the import.
+      schema: {$ref: "#/components/schemas/Id"}
+    intervalDays:
+      name: intervalDays
+      in: query
+      description: The window is the current hour and the intervalDays × 24 − 1 hours before it.
+      schema: {type: integer, enum: [1, 7, 30], default: 7}
+
+  headers:
+    ETag:
+      required: true
+      description: Send it back in If-None-Match for a 304. All instances give the same reply the same tag.
+      schema: {type: string}
+    Cache-Control:
+      required: true
+      schema: {type: string}
+    Viewtally-Stale-Seconds:
+      description: The age of the feed. It is present only while the feed cannot be kept fresh.
+      schema: {type: integer, minimum: 0}
+
+  requestBodies:
+    Beacon:
+      description: JSON under any content type.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Beacon"}
+        text/plain:
+          schema: {type: string}
+
+  responses:
+    Count:
+      description: The count, at most a second old.
+      headers: *cacheHeaders
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [count]
+            properties:
+              count: {$ref: "#/components/schemas/Natural"}
+    CatalogEntry:
+      description: The entry as it stands.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/CatalogEntry"}
+    NotModified:
+      description: The reply would have the tag in If-None-Match.
+      headers: *cacheHeaders
+    Problem:
+      description: An error.
+      content: &problem
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    BadRequest:
+      description: The detail names the field and what is allowed.
+      content: *problem
+    Unauthorized:
+      description: The token is missing or wrong.
+      content: *problem
+    UnknownVideo:
+      description: The video has nothing counted and no READY catalogue entry.
+      content: *problem
+    TooLarge:
+      description: The body is past the limit that the detail names.
+      content: *problem
+    Unavailable:
+      description: Try again. A write may or may not have been stored, so keep its playbackId or Idempotency-Key.
+      headers:
+        Retry-After: {required: true, schema: {type: integer}}
+      content: *problem
+
+  schemas:
+    Natural: {type: integer, format: int64, minimum: 0}
+    Id:
+      type: string
+      minLength: 1
+      maxLength: 256
+      description: 1 to 256 bytes of UTF-8 without control characters. UUIDs are lower-cased.
+    IdInput:
+      description: An `Id`, or an integer, which is read as its digits. Empty or null means absent.
+      oneOf:
+        - {type: string, maxLength: 256, nullable: true}
+        - {type: integer, format: int64}
+    Location:
+      type: object
+      description: It is archived to 0.1°. A bad one is dropped, and the event kept.
+      properties:
+        lat: {type: number}
+        lon: {type: number}
+    Beacon:
+      type: object
+      properties:
+        userId: {$ref: "#/components/schemas/IdInput"}
+        sessionId: {$ref: "#/components/schemas/IdInput"}
+        playbackId: {$ref: "#/components/schemas/IdInput"}
+        location: {$ref: "#/components/schemas/Location"}
+        token:
+          type: string
+          description: Needed when a signing key is set. A JWT (HS256) with `videoId`, `sub` (the userId, else the sessionId) and `exp`.
+    Event:
+      type: object
+      required: [videoId]
+      properties:
+        videoId: {$ref: "#/components/schemas/IdInput"}
+        userId: {$ref: "#/components/schemas/IdInput"}
+        sessionId: {$ref: "#/components/schemas/IdInput"}
+        playbackId: {$ref: "#/components/schemas/IdInput"}
+        time: {type: string, format: date-time, description: From 1970 to 5 minutes ahead. The default is now. Send history in time order.}
+        kind: {type: string, enum: [view, like, comment], default: view}
+        ip: {type: string}
+        userAgent: {type: string}
+        location: {$ref: "#/components/schemas/Location"}
+    VideoStatus: {type: string, enum: [PENDING, PROCESSING, READY, ERROR], default: READY}
+    CatalogInput:
+      type: object
+      description: Other fields are ignored.
+      properties:
+        name: {type: string, nullable: true, maxLength: 1024, description: "At most 1,024 bytes."}
+        userId: {$ref: "#/components/schemas/IdInput"}
+        previewImageLocation: {type: string, nullable: true, maxLength: 2048, description: An http or https URL.}
+        addedDate: {type: string, format: date-time, nullable: true, description: The default is the time of the entry's first PUT.}
+        status: {$ref: "#/components/schemas/VideoStatus"}
+    Video:
+      type: object
+      description: A field that the entry lacks is an empty string.
+      required: [videoId, userId, name, previewImageLocation, addedDate]
+      properties:
+        videoId: {$ref: "#/components/schemas/Id"}
+        userId: {type: string}
+        name: {type: string}
+        previewImageLocation: {type: string}
+        addedDate: {type: string, format: date-time}
+    TrendingVideo:
+      type: object
+      required: [videoId, userId, name, previewImageLocation, addedDate, views]
+      properties:
+        videoId: {$ref: "#/components/schemas/Id"}
+        userId: {type: string}
+        name: {type: string}
+        previewImageLocation: {type: string}
+        addedDate: {type: string, format: date-time}
+        views: {type: integer, format: int64, minimum: 1, description: The views counted in the window.}
+    CatalogEntry:
+      type: object
+      required: [videoId, userId, name, previewImageLocation, addedDate, status]
+      properties:
+        videoId: {$ref: "#/components/schemas/Id"}
+        userId: {type: string}
+        name: {type: string}
+        previewImageLocation: {type: string}
+        addedDate: {type: string, format: date-time}
+        status: {$ref: "#/components/schemas/VideoStatus"}
+    Status:
+      type: object
+      required: [time, generation, shards]
+      properties:
+        time: {type: string, format: date-time}
+        generation: {type: string}
+        shards:
+          type: array
+          nullable: true
+          items:
+            type: object
+            required: [shard, partition, draining, lastSequence, bytes, fullness, aggregate, sink]
+            properties:
+              shard: {type: integer, format: int64}
+              partition: {type: integer}
+              draining: {type: boolean}
+              damage: {type: string, description: Why the shard cannot be read on.}
+              lastSequence: {$ref: "#/components/schemas/Natural"}
+              bytes: {$ref: "#/components/schemas/Natural"}
+              fullness: {type: number}
+              aggregate: {$ref: "#/components/schemas/Reader"}
+              sink: {$ref: "#/components/schemas/Reader"}
+        disk:
+          type: object
+          description: Only on an embedded server.
+          properties:
+            freeBytes: {$ref: "#/components/schemas/Natural"}
+            totalBytes: {$ref: "#/components/schemas/Natural"}
+            floorBytes: {$ref: "#/components/schemas/Natural"}
+        logError: {type: string}
+        storeError: {type: string}
+    Reader:
+      type: object
+      required: [owner, lagSeconds, lagRecords]
+      properties:
+        owner: {type: string, description: Empty when no live worker has the role.}
+        lagSeconds: {type: number}
+        lagRecords: {$ref: "#/components/schemas/Natural"}
+    ImportBatch:
+      type: object
+      description: One request to /api/v1/events, as the importer describes it.
+      required: [number, state, key]
+      additionalProperties: true
+      properties:
+        number: {$ref: "#/components/schemas/Natural"}
+        state: {type: string}
+        key: {type: string}
+    Problem:
+      type: object
+      description: RFC 9457. A 503 of the type `urn:viewtally:not-stored` stored nothing.
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}

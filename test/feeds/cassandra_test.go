@@ -1,0 +1,106 @@
+//go:build integration
+
+package feeds
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gocql/gocql"
+	"github.com/prometheus/client_golang/prometheus"
+
+	"viewtally/config"
+	"viewtally/internal/store"
+	"viewtally/internal/store/cassandra"
+	"viewtally/internal/testseed"
+	"viewtally/internal/testserver"
+)
+
+func init() { stores["cassandra"] = openCassandra }
+
+// openCassandra uses the node that `make cluster-up` starts.
+func openCassandra(t testing.TB) store.Store {
+	cluster := gocql.NewCluster("127.0.0.1")
+	cluster.Timeout, cluster.ConnectTimeout = patience, patience
+	session, err := cluster.CreateSession()
+	if err != nil {
+		t.Fatalf("%v (has `make cluster-up` run?)", err)
+	}
+	namespace := fmt.Sprintf("feeds_%x", rand.Uint64())
+	t.Cleanup(func() {
+		defer session.Close()
+		must(t, session.Query("DROP KEYSPACE IF EXISTS "+namespace).Exec())
+	})
+	settings := config.Storage{Namespace: namespace, Replicas: 1, Cassandra: config.Cassandra{Hosts: cluster.Hosts}}
+	s, err := cassandra.Open(t.Context(), settings, quiet, prometheus.NewRegistry())
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	testserver.Eventually(t, patience, func() error {
+		_, err := s.Videos(t.Context(), []string{"any"})
+		return err
+	})
+	return s
+}
+
+func TestInstancesShareTheCatalogue(t *testing.T) {
+	w := newWorld(t, openCassandra(t))
+	other := start(t, w.store, w.clock)
+
+	t.Run("AfterAFlush", func(t *testing.T) {
+		other.refresh()
+		w.put("a", w.now(), store.Ready)
+		w.view("a", w.now(), 2)
+		w.flush()
+		other.refresh()
+		for _, path := range []string{"videos/latest", "videos/trending"} {
+			other.want(path, w.get(path).body)
+		}
+	})
+
+	t.Run("RacingUpdatesLeaveNoGhost", func(t *testing.T) {
+		const videos = 60
+		random := testseed.Rand(t)
+		for range 3 {
+			bodies := make([]string, 2*videos)
+			for i := range bodies {
+				bodies[i] = toJSON(w.newEntry(videoID(i/2), w.now().Add(-upTo(random, 3*day)), oneOf(random, store.Ready, store.Ready, store.Pending)))
+			}
+			concurrently(len(bodies), func(i int) {
+				method := http.MethodPut
+				if i%7 == 0 {
+					method = http.MethodDelete
+				}
+				if got := send(t, method, []*instance{w.instance, other}[i%2].url+"/api/v1/"+entryPath(videoID(i/2)), bodies[i]); got.status/100 != 2 {
+					t.Errorf("got %d %s", got.status, got.body)
+				}
+			})
+			w.adoptStoredEntries()
+			for range 2 {
+				w.refresh()
+				w.checkLatest(20)
+				w.instance, other = other, w.instance
+			}
+		}
+	})
+
+	t.Run("Unaided", func(t *testing.T) {
+		other.background(other.Run)
+		// By then no earlier change is reported again, which would also bring this one to light.
+		time.Sleep(8 * time.Second)
+		began := time.Now()
+		w.remove("a")
+		other.eventually("videos/trending", "[]")
+		w.put("b", w.now().Add(time.Second), store.Ready)
+		testserver.Eventually(t, patience, func() error {
+			if got := other.get("videos/latest").body; !strings.HasPrefix(got, `{"items":[{"videoId":"b"`) {
+				return fmt.Errorf("got %s", got)
+			}
+			return nil
+		})
+		t.Logf("two changes in turn took %s to show", time.Since(began))
+	})
+}
