@@ -10,6 +10,7 @@ usage() {
 	       cluster.sh start SERVICE N   start one node of cassandra or nats again, with its data
 	       cluster.sh stop SERVICE N    end one node cleanly
 	       cluster.sh kill SERVICE N    end one node with SIGKILL
+	       cluster.sh freeze SERVICE N  halt one node with SIGSTOP
 	       cluster.sh install           only fetch and build the servers
 
 	NODES=1                     nodes of each service: 1 or 3
@@ -77,6 +78,7 @@ configure_cassandra() {
 	  <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
 	    <encoder><pattern>%date %level %msg%n</pattern></encoder>
 	  </appender>
+	  <logger name="org.apache.cassandra.service.StorageService" level="DEBUG"/>
 	  <root level="INFO"><appender-ref ref="out"/></root>
 	</configuration>
 	END
@@ -95,6 +97,7 @@ configure_nats() {
 	[[ ! -f $state/nats.conf ]] || cat "$state/nats.conf" >>"$dir/nats.conf"
 }
 
+# Tokens are fixed and nodes start together, so the waits and checks for joining a live ring are off.
 exec_cassandra() {
 	local dir=$1 package options more
 	options=(-Xms1g -Xmx1g -XX:+UseParallelGC -javaagent:"$(echo "$tools"/cassandra/lib/jamm-*.jar)")
@@ -110,18 +113,22 @@ exec_cassandra() {
 	exec nohup java -Dcassandra.storagedir="$dir" -Dcassandra.logdir="$dir" -Dcassandra.config="file://$dir/cassandra.yaml" \
 		-Dlogback.configurationFile="$dir/logback.xml" -Dcassandra-foreground=yes \
 		-Djdk.attach.allowAttachSelf=true -Dio.netty.tryReflectionSetAccessible=true -Djava.net.preferIPv4Stack=true \
-		-Dcassandra.skip_wait_for_gossip_to_settle=0 -Dcassandra.ring_delay_ms=1000 \
+		-Dcassandra.skip_wait_for_gossip_to_settle=0 -Dcassandra.ring_delay_ms=5000 -Dcassandra.allow_unsafe_join=true \
 		-Dcassandra.consistent.rangemovement=false -Dcassandra.superuser_setup_delay_ms=0 \
 		"${options[@]}" ${more[@]+"${more[@]}"} -cp "$tools/cassandra/lib/*" org.apache.cassandra.service.CassandraDaemon
 }
 
 exec_nats() { exec nohup "$tools/bin/nats-server" --config "$1/nats.conf"; }
 
-# These predicates take a node's folder.
+# count_nodes PATTERN LOG prints how many nodes are named by the lines that match.
+count_nodes() { grep -o "$1" "$2" | sort -u | wc -l; }
+
+# These predicates take a node's folder. A Cassandra node takes clients before it knows its peers' tokens.
 ready_cassandra() {
-	local peers
-	peers=$(sed -n 's/.*InetAddress \(.*\) is now UP.*/\1/p' "$1/log" | sort -u | wc -l)
-	grep -q 'Starting listening for CQL clients' "$1/log" && ((peers + 1 >= $(count_running cassandra)))
+	local all
+	all=$(count_running cassandra)
+	grep -q 'Starting listening for CQL clients' "$1/log" &&
+		((all == 1 || ($(count_nodes '[^ ]* is now UP' "$1/log") + 1 >= all && $(count_nodes '[^ ]* state NORMAL' "$1/log") >= all)))
 }
 
 ready_nats() {
@@ -205,12 +212,13 @@ down:1)
 	done
 	rm -f "$state/nodes"
 	;;
-start:3 | stop:3 | kill:3)
+start:3 | stop:3 | kill:3 | freeze:3)
 	[[ -d $state/$2-$3 ]] || die "$state has no $2 node $3"
 	case $1 in
 	start) launch "$2" "$3" && await "$2" "$3" ;;
 	stop) end TERM "$state/$2-$3" ;;
 	kill) end KILL "$state/$2-$3" ;;
+	freeze) running "$state/$2-$3" && kill -STOP "$(<"$state/$2-$3/pid")" ;;
 	esac
 	;;
 *) usage ;;

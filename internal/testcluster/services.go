@@ -84,6 +84,9 @@ func (n *Nodes) Down() { n.run("down") }
 // Kill ends one node with SIGKILL. Nodes count from 1.
 func (n *Nodes) Kill(node int) { n.run("kill", string(n.service), strconv.Itoa(node)) }
 
+// Freeze stops one node without closing its connections, as a power cut does. Kill ends it.
+func (n *Nodes) Freeze(node int) { n.run("freeze", string(n.service), strconv.Itoa(node)) }
+
 // Start starts one node again, with its data.
 func (n *Nodes) Start(node int) { n.run("start", string(n.service), strconv.Itoa(node)) }
 

@@ -15,7 +15,7 @@ import (
 func TestThreeNodesEach(t *testing.T) {
 	store := testcluster.New(t, testcluster.Cassandra, 3).Up()
 	broker := testcluster.New(t, testcluster.NATS, 3).Up()
-	in := install(t, broker.Addresses(), store.Addresses(), "--replicas", "3", "--partitions", "8")
+	in := install(t, broker.Addresses(), store.Addresses(), "--replicas", "3", "--partitions", "8", "--nats-cluster", "local")
 
 	// They race to make the keyspace, the tables, the streams and the pseudonym key.
 	instances := make([]*testserver.Server, 5)
@@ -63,7 +63,17 @@ func TestThreeNodesEach(t *testing.T) {
 
 	// The node that missed all those writes is now half of every quorum.
 	store.Start(2)
-	store.Kill(1)
+	store.Freeze(1)
 	load.resume(edge)
+	began := time.Now()
+	flush(t, edge)
+	t.Log("with a Cassandra node frozen, a flush took", time.Since(began).Round(time.Second))
+	for n := range uint64(videos) {
+		testserver.Eventually(t, patience, func() error {
+			_, err := edge.Count(t.Context(), videoName(n), "views")
+			return err
+		})
+	}
+	t.Log("and every count was read after", time.Since(began).Round(time.Second))
 	load.audit(in, edge)
 }

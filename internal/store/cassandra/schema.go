@@ -12,6 +12,8 @@ import (
 
 	"github.com/gocql/gocql"
 	"github.com/google/uuid"
+
+	"viewtally/config"
 )
 
 // schemaVersion rises when an older program could no longer use the tables safely.
@@ -34,7 +36,8 @@ var (
 	optionsPattern = regexp.MustCompile(`\)\s*WITH\s`)
 )
 
-func ensureKeyspace(ctx context.Context, session *gocql.Session, keyspace, datacenter string, nodes, replicas int) error {
+func ensureKeyspace(ctx context.Context, session *gocql.Session, settings config.Storage, datacenter string, nodes int) error {
+	keyspace, replicas := Keyspace(settings.Namespace), settings.Replicas
 	var replication map[string]string
 	err := session.Query("SELECT replication FROM system_schema.keyspaces WHERE keyspace_name = ?", keyspace).WithContext(ctx).Scan(&replication)
 	switch {
@@ -42,6 +45,8 @@ func ensureKeyspace(ctx context.Context, session *gocql.Session, keyspace, datac
 		return refuse("keyspace %s has no replicas in datacentre %s: check --cassandra-datacenter", keyspace, datacenter)
 	case !errors.Is(err, gocql.ErrNotFound):
 		return err
+	case replicas > nodes && replicas <= len(settings.Cassandra.Hosts):
+		return fmt.Errorf("only %d of the %d nodes that --replicas needs have joined datacentre %s so far", nodes, replicas, datacenter)
 	case replicas > nodes:
 		return refuse("--replicas is %d, but datacentre %s has %d node(s): lower it, or add nodes", replicas, datacenter, nodes)
 	}
