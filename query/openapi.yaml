@@ -657,6 +657,7 @@ components:
             properties:
               shard: {type: integer, format: int64}
               partition: {type: integer}
+              stream: {type: string, description: The JetStream stream that holds the shard.}
               draining: {type: boolean}
               damage: {type: string, description: Why the shard cannot be read on.}
               lastSequence: {$ref: "#/components/schemas/Natural"}
@@ -671,6 +672,7 @@ components:
             freeBytes: {$ref: "#/components/schemas/Natural"}
             totalBytes: {$ref: "#/components/schemas/Natural"}
             floorBytes: {$ref: "#/components/schemas/Natural"}
+        lagUnknown: {type: boolean, description: "Set if this instance has not read the store, and so cannot tell the lags."}
         logError: {type: string}
         storeError: {type: string}
     Reader:

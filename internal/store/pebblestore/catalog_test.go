@@ -1,0 +1,9 @@
+package pebblestore
+
+import (
+	"testing"
+
+	"viewtally/internal/store/storetest"
+)
+
+func TestCatalog(t *testing.T) { storetest.Catalog(t, openUntilCleanup(t, t.TempDir())) }

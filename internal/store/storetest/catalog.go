@@ -1,0 +1,94 @@
+package storetest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"viewtally/internal/store"
+	"viewtally/internal/testseed"
+)
+
+// Catalog tests the catalogue of an empty store against a model.
+func Catalog(t *testing.T, s store.Catalog) {
+	const midnight = 20_000 * store.DayMicros
+	random := testseed.Rand(t)
+	// In byte order the emoji comes last, and in UTF-16 order it would not.
+	ids := []string{"a", "a b", "ab", "B", "a/b", `'; DROP TABLE videos; --`, "é", "\uFFFD", "🎬", strings.Repeat("x", 256)}
+	times := []int64{0, 1, midnight - 1, midnight, midnight + 1, midnight + store.DayMicros - 1}
+	statuses := []store.Status{store.Ready, store.Ready, store.Ready, store.Pending, store.Failed}
+	model := map[string]store.Video{}
+	wantEntry := func(id string, got *store.Video) {
+		t.Helper()
+		if want, known := model[id]; known != (got != nil) || known && *got != want {
+			t.Fatalf("%q: got %v, want %v", id, got, want)
+		}
+	}
+
+	for step := range 200 {
+		id := ids[random.IntN(len(ids))]
+		var video *store.Video
+		if random.IntN(5) > 0 {
+			video = &store.Video{ID: id, Added: times[random.IntN(len(times))], Status: statuses[random.IntN(len(statuses))]}
+			if random.IntN(3) > 0 {
+				video.Name, video.UserID, video.PreviewImageLocation = fmt.Sprint("name\x00", step), id, fmt.Sprint("https://example.com/", step)
+			}
+		}
+		err := s.UpdateVideo(t.Context(), id, func(old *store.Video) *store.Video {
+			wantEntry(id, old)
+			return video
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if delete(model, id); video != nil {
+			model[id] = *video
+		}
+		from := store.Place{Added: times[random.IntN(len(times))], ID: []string{"", id, id + "\x00"}[random.IntN(3)]}
+		wantLatest(t, s, model, from, 1+random.IntN(len(ids)))
+	}
+
+	asked := slices.Concat(ids, []string{"unknown"}, ids, ids)
+	found, err := s.Videos(t.Context(), asked)
+	if err != nil || len(found) != len(asked) {
+		t.Fatalf("got %d entries and error %v, want %d", len(found), err, len(asked))
+	}
+	for i, id := range asked {
+		wantEntry(id, found[i])
+	}
+	scanned := map[string]store.Video{}
+	err = s.ScanVideos(t.Context(), func(video store.Video) error {
+		scanned[video.ID] = video
+		return nil
+	})
+	if err != nil || !maps.Equal(scanned, model) {
+		t.Errorf("a scan gave %v and error %v, want %v", scanned, err, model)
+	}
+	stop := errors.New("stop")
+	if err := s.ScanVideos(t.Context(), func(store.Video) error { return stop }); len(model) > 0 && !errors.Is(err, stop) {
+		t.Errorf("a scan that was stopped gave %v", err)
+	}
+}
+
+func wantLatest(t *testing.T, s store.Catalog, model map[string]store.Video, from store.Place, limit int) {
+	t.Helper()
+	got, err := s.Latest(t.Context(), from, limit)
+	if err != nil || len(got) > limit {
+		t.Fatalf("got %d videos and error %v, with a limit of %d", len(got), err, limit)
+	}
+	end := from.NextDay()
+	if len(got) == limit {
+		end = got[limit-1].Place()
+		end.ID += "\x00"
+	}
+	want := slices.DeleteFunc(slices.Collect(maps.Values(model)), func(v store.Video) bool {
+		return !v.IsReady() || v.Place().Compare(from) < 0 || v.Place().Compare(end) >= 0
+	})
+	slices.SortFunc(want, func(a, b store.Video) int { return a.Place().Compare(b.Place()) })
+	if got = slices.DeleteFunc(got, func(v store.Video) bool { return !v.IsReady() }); !slices.Equal(got, want) {
+		t.Fatalf("%d from %v: got %v, want %v", limit, from, got, want)
+	}
+}
