@@ -6,6 +6,9 @@
 package aggregate
 
 import (
+	"context"
+	"fmt"
+
 	"viewtally/internal/event"
 	"viewtally/internal/judge"
 	"viewtally/internal/progress"
@@ -20,12 +23,10 @@ type Counter struct {
 	shard event.Shard
 	at    progress.Position // of the last record applied
 
-	videos     map[string]*video
-	cacheBytes int64
-
-	touched    []*video    // to be written by the next Flush
-	deferred   []increment // for videos whose rows are not loaded yet
-	unsketched []*video    // with viewers for the next Checkpoint
+	pending    pending
+	cache      cache
+	touched    []*video // to be written by the next Flush
+	unsketched []*video // with viewers for the next Checkpoint
 	newViewers int
 }
 
@@ -40,28 +41,17 @@ type video struct {
 	// The days that the views since the last Flush fall on, if firstDay <= lastDay.
 	firstDay, lastDay int32
 
-	isLoaded, isTouched, isRecent bool
-	bytes                         int32
-	id                            string
-}
-
-// increment is one counted event.
-type increment struct {
-	video    *video
-	sequence uint64
-	time     int64
-	viewer   uint64
-	kind     event.Kind
-	// isRecent is false for history too old for any window.
-	isRecent bool
+	isTouched, isRecent bool
+	bytes               int32
+	id                  string
 }
 
 // NewCounter returns a Counter that expects the record after the shard's checkpoint.
 func NewCounter(cells store.Cells, shard event.Shard) *Counter {
-	return &Counter{cells: cells, shard: shard, videos: map[string]*video{}}
+	return &Counter{cells: cells, shard: shard, pending: newPending(), cache: cache{videos: map[string]*video{}}}
 }
 
-// Apply counts a whole record, in memory. Flushing part of one would give a
+// Apply takes in a whole record, with no I/O. Flushing part of one would give a
 // row a version that claims more than it holds.
 func (c *Counter) Apply(ruling *judge.Ruling) {
 	c.at = ruling.Position
@@ -71,59 +61,95 @@ func (c *Counter) Apply(ruling *judge.Ruling) {
 		if ruling.Verdicts[i] != event.Counted {
 			continue
 		}
-		inc := increment{
-			video: c.touch(e.Video), sequence: ruling.Sequence, time: e.Time, viewer: e.Viewer, kind: e.Kind,
-			isRecent: e.ReceivedAt-e.Time < tally.KeptDays*event.DayMillis,
+		inc := increment{sequence: ruling.Sequence, viewer: e.Viewer, video: c.pending.number(e.Video), hour: int32(e.Time / event.HourMillis)}
+		switch {
+		case e.Kind == event.Like:
+			inc.hour = like
+		case e.Kind == event.Comment:
+			inc.hour = comment
+		case e.ReceivedAt-e.Time >= tally.KeptDays*event.DayMillis:
+			inc.hour = oldView
 		}
-		if inc.video.isLoaded {
-			c.add(&inc)
-		} else {
-			c.deferred = append(c.deferred, inc)
-		}
+		c.pending.increments = append(c.pending.increments, inc)
 	}
 }
 
-func (c *Counter) touch(id []byte) *video {
-	v := c.videos[string(id)]
-	if v == nil {
-		v = &video{id: string(id)}
-		c.videos[v.id] = v
+// Fold adds what Apply took in to the cached rows, and reads those that are missing. After an error nothing has changed.
+func (c *Counter) Fold(ctx context.Context) error {
+	videos, err := c.loadPending(ctx)
+	if err != nil {
+		return err
 	}
+	c.pending.drain(func(inc *increment) { c.add(videos[inc.video], inc) })
+	return nil
+}
+
+func (c *Counter) loadPending(ctx context.Context) ([]*video, error) {
+	videos := make([]*video, c.pending.videos())
+	var missing []string
+	for number := range videos {
+		id := c.pending.id(uint32(number))
+		if videos[number] = c.cache.videos[string(id)]; videos[number] == nil {
+			missing = append(missing, string(id))
+		}
+	}
+	if len(missing) == 0 {
+		return videos, nil
+	}
+	cells, err := c.cells.Get(ctx, store.Totals, c.shard, missing)
+	if err != nil {
+		return nil, fmt.Errorf("read counter rows: %w", err)
+	}
+	for number := range videos {
+		if videos[number] != nil {
+			continue
+		}
+		row, err := tally.ParseRow(cells[0].Data)
+		if err != nil {
+			return nil, cells[0].Damaged(store.Totals, err)
+		}
+		videos[number] = &video{id: missing[0], row: row, version: cells[0].Version, loadedVersion: cells[0].Version}
+		c.cache.add(videos[number])
+		cells, missing = cells[1:], missing[1:]
+	}
+	return videos, nil
+}
+
+func (c *Counter) add(v *video, inc *increment) {
 	if !v.isTouched {
 		v.isTouched = true
-		v.firstDay, v.lastDay = 1<<31-1, -1<<31
+		v.firstDay, v.lastDay = 1<<31-1, -1
 		c.touched = append(c.touched, v)
 	}
-	return v
-}
-
-func (c *Counter) add(inc *increment) {
-	v := inc.video
-	isNew := inc.sequence > v.loadedVersion
-	if isNew {
+	if inc.sequence > v.loadedVersion {
 		v.version = inc.sequence
-		v.row.Totals[inc.kind]++
-	}
-	if inc.kind != event.View {
-		return
-	}
-	if isNew {
-		v.row.AddViewer(inc.viewer)
-		if inc.isRecent {
-			v.row.AddToHour(inc.time)
-		}
+		inc.addTo(&v.row)
 	}
 	// Leaders and sketches are written after rows, so they may lack a replayed
 	// view that the row has. Telling them twice does no harm.
-	if inc.isRecent {
-		day := event.DayOf(inc.time)
-		v.firstDay, v.lastDay = min(v.firstDay, day), max(v.lastDay, day)
+	if inc.hour >= 0 {
+		v.firstDay, v.lastDay = min(v.firstDay, inc.hour/24), max(v.lastDay, inc.hour/24)
 	}
-	if v.row.HasSketch() {
+	if inc.hour >= oldView && v.row.HasSketch() {
 		if v.newViewers == nil {
 			c.unsketched = append(c.unsketched, v)
 		}
 		v.newViewers = append(v.newViewers, inc.viewer)
 		c.newViewers++
+	}
+}
+
+func (inc *increment) addTo(row *tally.Row) {
+	switch inc.hour {
+	case like:
+		row.Totals[event.Like]++
+	case comment:
+		row.Totals[event.Comment]++
+	default:
+		row.Totals[event.View]++
+		row.AddViewer(inc.viewer)
+		if inc.hour != oldView {
+			row.AddToHour(int64(inc.hour) * event.HourMillis)
+		}
 	}
 }

@@ -14,10 +14,10 @@ import (
 // Flush makes every row and list of leaders durable through the last record
 // applied. After an error nothing is forgotten, and Flush can be called again.
 func (c *Counter) Flush(ctx context.Context) error {
+	if err := c.Fold(ctx); err != nil {
+		return err
+	}
 	if len(c.touched) > 0 {
-		if err := c.loadRows(ctx); err != nil {
-			return err
-		}
 		if err := progress.Save(ctx, c.cells, progress.CountClaimed, c.shard, c.at); err != nil {
 			return err
 		}
@@ -29,7 +29,7 @@ func (c *Counter) Flush(ctx context.Context) error {
 		}
 		for _, v := range c.touched {
 			v.isTouched, v.isRecent = false, true
-			c.resize(v)
+			c.cache.resize(v)
 		}
 		clear(c.touched)
 		c.touched = c.touched[:0]
@@ -48,34 +48,6 @@ func (c *Counter) Checkpoint(ctx context.Context) error {
 	// Last. A crash before this line costs a replay, which versions filter out;
 	// the other way round, the same crash would lose views.
 	return progress.Save(ctx, c.cells, progress.Sketched, c.shard, c.at)
-}
-
-func (c *Counter) loadRows(ctx context.Context) error {
-	var ids []string
-	for _, v := range c.touched {
-		if !v.isLoaded {
-			ids = append(ids, v.id)
-		}
-	}
-	cells, err := c.cells.Get(ctx, store.Totals, c.shard, ids)
-	if err != nil {
-		return fmt.Errorf("read counter rows: %w", err)
-	}
-	for _, v := range c.touched {
-		if v.isLoaded {
-			continue
-		}
-		if v.row, err = tally.ParseRow(cells[0].Data); err != nil {
-			return cells[0].Damaged(store.Totals, err)
-		}
-		v.version, v.loadedVersion, cells = cells[0].Version, cells[0].Version, cells[1:]
-	}
-	for i := range c.deferred {
-		c.deferred[i].video.isLoaded = true
-		c.add(&c.deferred[i])
-	}
-	c.deferred = nil
-	return nil
 }
 
 // saveRows writes every touched row, changed or not: what was read may have been on one replica only.

@@ -104,13 +104,16 @@ func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
 	if !r.needsCheckpoint {
 		return
 	}
-	const touchedBytes, deferredBytes, viewerBytes = 512, 48, 12
+	const touchedBytes, incrementBytes, viewerBytes = 512, 32, 12
 	c, budget, now := r.counter, r.cacheBytes/r.shards.Load(), time.Now()
+	if int64(len(c.pending.increments))*incrementBytes > budget/8 {
+		r.write(ctx, c.Fold, pace{})
+	}
 	flushDue := r.flushDue
 	if isBehind {
 		flushDue = r.lastFlush.Add(flushPauseWhenBehind)
 	}
-	isFull := int64(len(c.touched))*touchedBytes+int64(len(c.deferred))*deferredBytes > budget
+	isFull := int64(len(c.touched)+c.pending.videos())*touchedBytes > budget
 	holdsTooManyViewers := int64(c.newViewers)*viewerBytes > budget
 	if !isCut && !isFull && !holdsTooManyViewers && now.Before(flushDue) {
 		return
@@ -120,7 +123,7 @@ func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
 		r.needsFlush, r.lastFlush = false, time.Now()
 		c.Evict(budget)
 	}
-	if isCut || holdsTooManyViewers || c.cacheBytes > budget || now.After(r.checkpointDue) {
+	if isCut || holdsTooManyViewers || c.cache.bytes > budget || now.After(r.checkpointDue) {
 		r.checkpointDue = r.write(ctx, c.Checkpoint, checkpointPace)
 		r.needsCheckpoint = false
 		c.Evict(budget)

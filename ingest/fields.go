@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -33,12 +34,16 @@ func (r *fieldReader) object(text []byte) (*fastjson.Object, error) {
 	if !utf8.Valid(text) {
 		return nil, errors.New("must be UTF-8")
 	}
-	// The parser bounds the depth, but lets bad numbers and escapes through. Neither's error is passed on: it quotes the input.
+	// The parser bounds the depth, but lets bad numbers and escapes through. Its error is not passed on: it quotes the input.
 	value, err := r.parser.ParseBytes(text)
-	if err != nil || value.Type() != fastjson.TypeObject || fastjson.ValidateBytes(text) != nil {
+	if err != nil || value.Type() != fastjson.TypeObject {
 		return nil, errNotJSON
 	}
-	if hasLoneSurrogate(text) {
+	// fastjson's validator is several times faster than the standard one, but right only where nothing is escaped.
+	switch hasEscapes := bytes.IndexByte(text, '\\') >= 0; {
+	case !hasEscapes && fastjson.ValidateBytes(text) != nil, hasEscapes && !json.Valid(text):
+		return nil, errNotJSON
+	case hasEscapes && hasLoneSurrogate(text):
 		return nil, errors.New(`must be UTF-8, but has a \u escape for half of a character`)
 	}
 	r.digits = r.digits[:0]

@@ -12,6 +12,7 @@ import (
 func FuzzLine(f *testing.F) {
 	for _, line := range []string{
 		`{"videoId":1}`,
+		"{\"\":\"\x00\\b\"}",
 		`{"videoId":"a\u00e9\n","userId":"\ud83d\ude00","sessionId":null}`,
 		`{"videoId":"v","playbackId":-0,"ip":"::1","kind":"like","time":"1970-01-01T00:00:00Z","location":{"lat":-1e1,"lon":0.05},"userAgent":"x"}`,
 		`{"video\u0049d":"v","x":[1,{"y":"\\ud800"}]}`,

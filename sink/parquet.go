@@ -2,8 +2,6 @@ package sink
 
 import (
 	"bytes"
-	"sync"
-	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/compress/zstd"
@@ -12,74 +10,118 @@ import (
 	"viewtally/internal/event"
 )
 
-const rowsAtOnce = 512
+// The columns, in the order of archive.Row.
+const (
+	timeColumn = iota
+	receivedAtColumn
+	kindColumn
+	videoColumn
+	verdictColumn
+	userColumn
+	userAgentColumn
+	viewerColumn
+	networkColumn
+	latColumn
+	lonColumn
+	shardColumn
+	sequenceColumn
+	indexColumn
+	columns
+)
+
+const rowsAtOnce = 256
 
 // encoder makes Parquet files. A range bounds a file, and so its one row group and its dictionaries.
+// It fills columns itself, because the library writes a struct's optional fields a value at a time.
 type encoder struct {
-	writer *parquet.GenericWriter[archive.Row]
+	writer *parquet.Writer
 	file   bytes.Buffer
-	rows   [rowsAtOnce]archive.Row
-	// optional is what the rows' pointers point to.
-	optional [rowsAtOnce]optionalValues
+	values [columns][rowsAtOnce]parquet.Value
 }
 
-type optionalValues struct {
-	user, userAgent string
-	network         int64
-	lat, lon        float64
+func newEncoder() *encoder {
+	enc := new(encoder)
+	enc.writer = parquet.NewWriter(&enc.file, parquet.SchemaOf(archive.Row{}), parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}))
+	return enc
 }
-
-var encoders = sync.Pool{New: func() any {
-	e := new(encoder)
-	e.writer = parquet.NewGenericWriter[archive.Row](&e.file, parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}))
-	return e
-}}
 
 // encode returns a file that is valid until the next call.
 func (enc *encoder) encode(shard event.Shard, spans []span) ([]byte, error) {
 	enc.file.Reset()
 	enc.writer.Reset(&enc.file)
 	var e event.Event
-	filled := 0
+	rows := 0
 	for _, s := range spans {
 		cursor := s.ruling.Record.CursorAt(int(s.offset))
 		for index := s.first; index < s.first+s.events && cursor.Next(&e); index++ {
-			enc.rows[filled] = archive.Row{
-				Time: e.Time, ReceivedAt: e.ReceivedAt, Kind: e.Kind.String(), VideoID: text(e.Video),
-				Verdict: s.ruling.Verdicts[index].String(), Viewer: int64(e.Viewer),
-				Shard: int64(shard), Sequence: int64(s.ruling.Sequence), Index: index,
-			}
-			enc.optional[filled].fill(&enc.rows[filled], &e)
-			if filled++; filled == rowsAtOnce {
-				if _, err := enc.writer.Write(enc.rows[:]); err != nil {
+			e.Verdict = s.ruling.Verdicts[index]
+			enc.fill(rows, &e)
+			enc.values[shardColumn][rows] = parquet.Int64Value(int64(shard))
+			enc.values[sequenceColumn][rows] = parquet.Int64Value(int64(s.ruling.Sequence))
+			enc.values[indexColumn][rows] = parquet.Int32Value(index)
+			if rows++; rows == rowsAtOnce {
+				if err := enc.write(rows); err != nil {
 					return nil, err
 				}
-				filled = 0
+				rows = 0
 			}
 		}
 	}
-	if _, err := enc.writer.Write(enc.rows[:filled]); err != nil {
+	if err := enc.write(rows); err != nil {
 		return nil, err
 	}
 	err := enc.writer.Close()
 	return enc.file.Bytes(), err
 }
 
-func (v *optionalValues) fill(row *archive.Row, e *event.Event) {
+func (enc *encoder) fill(row int, e *event.Event) {
+	v := &enc.values
+	v[timeColumn][row] = parquet.Int64Value(e.Time)
+	v[receivedAtColumn][row] = parquet.Int64Value(e.ReceivedAt)
+	v[kindColumn][row] = kindValues[e.Kind]
+	v[videoColumn][row] = parquet.ByteArrayValue(e.Video)
+	v[verdictColumn][row] = verdictValues[e.Verdict]
+	v[viewerColumn][row] = parquet.Int64Value(int64(e.Viewer))
+
+	var null parquet.Value
+	v[userColumn][row], v[userAgentColumn][row], v[networkColumn][row], v[latColumn][row], v[lonColumn][row] = null, null, null, null, null
 	if len(e.User) > 0 {
-		v.user, row.UserID = text(e.User), &v.user
+		v[userColumn][row] = present(parquet.ByteArrayValue(e.User))
 	}
 	if len(e.UserAgent) > 0 {
-		v.userAgent, row.UserAgent = text(e.UserAgent), &v.userAgent
+		v[userAgentColumn][row] = present(parquet.ByteArrayValue(e.UserAgent))
 	}
 	if e.Network != 0 {
-		v.network, row.Network = int64(e.Network), &v.network
+		v[networkColumn][row] = present(parquet.Int64Value(int64(e.Network)))
 	}
 	if e.HasLocation {
-		v.lat, v.lon = float64(e.Lat)/10, float64(e.Lon)/10
-		row.Lat, row.Lon = &v.lat, &v.lon
+		v[latColumn][row], v[lonColumn][row] = present(parquet.DoubleValue(float64(e.Lat)/10)), present(parquet.DoubleValue(float64(e.Lon)/10))
 	}
 }
 
-// text views part of a record as a string, without a copy. Records never change.
-func text(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+// present marks a value of an optional column as not null.
+func present(value parquet.Value) parquet.Value { return value.Level(0, 1, 0) }
+
+var (
+	kindValues    = namesOf(event.Kinds)
+	verdictValues = namesOf(event.Verdicts)
+)
+
+func namesOf[T interface {
+	~uint8
+	String() string
+}](count T) (names []parquet.Value) {
+	for value := T(0); value < count; value++ {
+		names = append(names, parquet.ValueOf(value.String()))
+	}
+	return names
+}
+
+func (enc *encoder) write(rows int) error {
+	for column, writer := range enc.writer.ColumnWriters() {
+		if _, err := writer.WriteRowValues(enc.values[column][:rows]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

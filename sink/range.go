@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"viewtally/internal/archive"
 	"viewtally/internal/event"
@@ -24,6 +25,8 @@ const (
 	rangeBytes     = 32 << 20
 	recordOverhead = 256
 )
+
+var encoders = sync.Pool{New: func() any { return newEncoder() }}
 
 // Range gathers the records after a shard's checkpoint, in the log's compact form.
 type Range struct {

@@ -80,7 +80,10 @@ func serve(ctx context.Context, settings config.Serve, onReady func(publicURL, a
 	group.Go(func() error {
 		defer stopAdmin()
 		if err := n.connect(ctx); err != nil {
-			return ignoreIfStopped(ctx, err)
+			if errors.Is(err, context.Canceled) {
+				return nil // stopped while waiting for the log
+			}
+			return err
 		}
 		return n.run(ctx, publicListener, func() {
 			running.Store(n)
@@ -111,13 +114,6 @@ func adminOptions(ctx context.Context, n *node, running *atomic.Pointer[node]) a
 			return n.monitor.Latest().Report
 		},
 	}
-}
-
-func ignoreIfStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
 }
 
 func listen(flag, address string) (net.Listener, error) {

@@ -17,8 +17,8 @@ var sample = []Event{
 
 // The bytes of format 1. Logs hold them, so they must always decode to the same events.
 const sampleHex = "0101" + "0a000000" + "f0000000" + "58020000" + "e8030000" +
-	"0008" + "0100000000000000" + "d00f" + "0161" +
-	"7f23" + "0200000000000000" + "d00f" + "0162" + "0175" + "027561" + "0300000000000000" + "0400000000000000" + "08077cfc" + "c60f"
+	"0008" + "e80300000000" + "0100000000000000" + "0161" +
+	"7f23" + "e80300000000" + "0200000000000000" + "0162" + "0175" + "027561" + "0300000000000000" + "0400000000000000" + "08077cfc" + "c60f"
 
 func decodeAll(data []byte) (record Record, events []Event, err error) {
 	if record, err = ParseRecord(data); err != nil {

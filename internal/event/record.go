@@ -65,9 +65,9 @@ func AppendHeader(dst []byte, t RecordType, limits Limits) []byte {
 // AppendEvent adds an event to a record.
 func AppendEvent(dst []byte, e *Event) []byte {
 	start := len(dst)
-	dst = append(dst, 0, byte(e.Kind)<<4|byte(e.Verdict))
+	// The first 8 bytes hold the optional fields' flags, the kind and verdict, and 48 bits of time.
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(e.ReceivedAt)<<16|uint64(e.Kind)<<12|uint64(e.Verdict)<<8)
 	dst = binary.LittleEndian.AppendUint64(dst, e.Viewer)
-	dst = binary.AppendVarint(dst, e.ReceivedAt)
 	dst = wire.AppendBytes(dst, e.Video)
 	var fields byte
 	if len(e.User) > 0 {
@@ -151,14 +151,15 @@ func (c *Cursor) Next(e *Event) bool {
 	if in.Len() == 0 {
 		return false
 	}
-	fields, class := in.Byte(), in.Byte()
+	head := in.Uint64()
+	fields, class := byte(head), byte(head>>8)
 	*e = Event{Kind: Kind(class >> 4), Verdict: Verdict(class & 0xf), PublicNetwork: fields&isPublicNetwork != 0}
 	if fields >= hasStatedTime<<1 || e.Kind >= Kinds || e.Verdict > Pending {
 		in.Fail(errBadEvent)
 		return false
 	}
 	e.Viewer = in.Uint64()
-	e.ReceivedAt = in.Varint()
+	e.ReceivedAt = int64(head >> 16)
 	e.Time = e.ReceivedAt
 	e.Video = in.Bytes()
 	if fields&hasUser != 0 {

@@ -14,7 +14,7 @@ type visitor struct {
 // findCrowd returns nil and a free slot if nobody came that way in this epoch.
 // Most crowds are of one, and stay a mere slot until somebody asks again.
 func (e *epoch) findCrowd(c *pendingCase) (found *crowd, slot int) {
-	slot, place := e.firstVisits.find(c.crowdKey, func(place uint32) bool {
+	slot, place := e.firstVisits.Find(c.crowdKey, func(place uint32) bool {
 		first := e.attempts.at(place)
 		return first.video == c.video && first.network == c.network
 	})
@@ -41,7 +41,7 @@ func (e *epoch) leaveCrowd(c *pendingCase) (others uint32) {
 func (e *epoch) joinCrowd(c *pendingCase, place, limit uint32) (others uint32) {
 	found, slot := e.findCrowd(c)
 	if found == nil {
-		e.firstVisits.set(slot, c.crowdKey, place)
+		e.firstVisits.Set(slot, c.crowdKey, place)
 		return 0
 	}
 	others = found.leave(&c.attempt)

@@ -6,6 +6,7 @@ import (
 	"github.com/bits-and-blooms/bloom/v3"
 
 	"viewtally/internal/event"
+	"viewtally/internal/slots"
 )
 
 // attempt is a view that reached the judge. An epoch holds millions, so it is small and free of pointers.
@@ -37,10 +38,10 @@ type evidence struct {
 // epoch holds the attempts of one stretch of the log.
 type epoch struct {
 	attempts  arena
-	viewers   table // to each viewer's latest attempt
+	viewers   slots.Table // to each viewer's latest attempt
 	timelines timelines
 
-	firstVisits table // from a network and video to the first attempt that came that way
+	firstVisits slots.Table // from a network and video to the first attempt that came that way
 	crowds      map[uint32]*crowd
 
 	filter *bloom.BloomFilter // of the viewers, once sealed with any
@@ -51,20 +52,20 @@ type epoch struct {
 func newEpoch(previous *epoch) *epoch {
 	var viewers, visits int
 	if previous != nil {
-		viewers, visits = previous.viewers.used, previous.firstVisits.used
+		viewers, visits = previous.viewers.Len(), previous.firstVisits.Len()
 	}
-	return &epoch{viewers: newTable(viewers), firstVisits: newTable(visits), timelines: timelines{}, crowds: map[uint32]*crowd{}}
+	return &epoch{viewers: slots.New(viewers), firstVisits: slots.New(visits), timelines: timelines{}, crowds: map[uint32]*crowd{}}
 }
 
 // seal builds the Bloom filter. It stands before the sealed epoch only: there a
 // viewer is rarely found, and the filter is a tenth of the table's size. The
 // open epoch must be probed anyway, to insert.
 func (e *epoch) seal() {
-	if e.viewers.used == 0 {
+	if e.viewers.Len() == 0 {
 		return
 	}
 	const bitsPerViewer, probes = 12, 2 // 2.4% false positives
-	e.filter = bloom.New(uint(e.viewers.used*bitsPerViewer), probes)
+	e.filter = bloom.New(uint(e.viewers.Len()*bitsPerViewer), probes)
 	for place := uint32(1); place <= e.attempts.count; place++ {
 		if a := e.attempts.at(place); a.link&placeMask == none {
 			e.filter.Add(e.filterKey(a.viewer))
@@ -80,7 +81,7 @@ func (e *epoch) filterKey(viewer uint64) []byte {
 }
 
 func (e *epoch) findViewer(viewer uint64) (slot int, latest uint32) {
-	return e.viewers.find(viewer, func(place uint32) bool { return e.attempts.at(place).viewer == viewer })
+	return e.viewers.Find(viewer, func(place uint32) bool { return e.attempts.at(place).viewer == viewer })
 }
 
 // examine adds what the viewer's attempts up to latest say about a. It reports
@@ -118,7 +119,7 @@ func (e *epoch) remember(a *attempt, limits event.Limits, seen *evidence) (place
 		a.link |= flagFresh
 	}
 	place = e.attempts.add(a)
-	e.viewers.set(slot, a.viewer, place)
+	e.viewers.Set(slot, a.viewer, place)
 	if isBusy {
 		for next := place; next != none && e.attempts.at(next).link&flagBusy == 0; {
 			unindexed := e.attempts.at(next)

@@ -100,7 +100,7 @@ func (j *Judge) Judge(sequence uint64, stamp int64, message []byte) (*Ruling, er
 	for rest := j.cases; len(rest) > 0; rest = rest[min(ahead, len(rest)):] {
 		block := rest[:min(ahead, len(rest))]
 		for i := range block {
-			j.prefetch += j.current.viewers.touch(block[i].viewer) + j.current.firstVisits.touch(block[i].crowdKey)
+			j.prefetch += j.current.viewers.Touch(block[i].viewer) + j.current.firstVisits.Touch(block[i].crowdKey)
 		}
 		for i := range block {
 			verdicts[block[i].index] = j.decide(&block[i], record.Limits)

@@ -114,6 +114,13 @@ func (r *Reader) Count() int {
 
 // Bytes reads what AppendBytes wrote. The result refers to the input.
 func (r *Reader) Bytes() []byte {
+	// Nearly every length is one byte, and the log's readers come here several times an event.
+	data := r.data
+	if len(data) > 0 && int(data[0]) < min(len(data), 0x80) {
+		end := 1 + int(data[0])
+		r.data = data[end:]
+		return data[1:end:end]
+	}
 	n := r.Count()
 	value := r.data[:n:n]
 	r.data = r.data[n:]

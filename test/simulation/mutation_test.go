@@ -14,12 +14,11 @@ import (
 // Each mutation takes one rule out of the real source, by way of the compiler's overlay.
 var mutations = []struct{ rule, file, old, new string }{
 	{"flush only between records", "aggregate/counter.go",
-		"			c.deferred = append(c.deferred, inc)\n		}\n",
-		"			c.deferred = append(c.deferred, inc)\n		}\n		if i == 0 {\n			_ = c.Flush(nil)\n		}\n"},
+		"increments, inc)\n", "increments, inc)\n		if i == 0 {\n			_ = c.Flush(nil)\n		}\n"},
 	{"skip events at or below the row's version", "aggregate/counter.go",
 		"inc.sequence > v.loadedVersion", "true"},
-	{"a failed read is not zero", "aggregate/flush.go",
-		`return fmt.Errorf("read counter rows: %w", err)`, "cells = make([]store.Cell, len(ids))"},
+	{"a failed read is not zero", "aggregate/counter.go",
+		`return nil, fmt.Errorf("read counter rows: %w", err)`, "cells = make([]store.Cell, len(missing))\n		_ = fmt.Sprint()"},
 	{"a version never falls", "aggregate/flush.go",
 		"Version: v.version,", "Version: c.at.Sequence,"},
 	{"write every touched row, changed or not", "aggregate/flush.go",
@@ -33,15 +32,18 @@ var mutations = []struct{ rule, file, old, new string }{
 		"	if err := c.Flush(ctx); err != nil {",
 		"	_ = progress.Save(ctx, c.cells, progress.Sketched, c.shard, c.at)\n	if err := c.Flush(ctx); err != nil {"},
 	{"a takeover discards the cache", "aggregate/counter.go",
-		"	return &Counter{cells: cells, shard: shard, videos: map[string]*video{}}\n}\n", `
+		"cache: cache{videos: map[string]*video{}}}\n}\n", `cache: kept(cells)}
+}
+
+func kept(cells store.Cells) cache {
 	videos := map[string]*video{}
 	for id, v := range caches[cells] {
-		if v.isLoaded && !v.isTouched && v.newViewers == nil {
+		if !v.isTouched && v.newViewers == nil {
 			v.loadedVersion, videos[id] = v.version, v
 		}
 	}
 	caches[cells] = videos
-	return &Counter{cells: cells, shard: shard, videos: videos}
+	return cache{videos: videos}
 }
 
 var caches = map[store.Cells]map[string]*video{}

@@ -178,6 +178,8 @@ func (m *machine) read() {
 		m.write(m.counter.Checkpoint)
 	case odds < 4:
 		m.write(m.counter.Flush)
+	case odds < 6:
+		m.write(m.counter.Fold)
 	}
 }
 

@@ -1,0 +1,81 @@
+package aggregate
+
+import (
+	"bytes"
+	"hash/maphash"
+	"slices"
+
+	"viewtally/internal/slots"
+)
+
+// pending holds counted events until they are added to their rows, a video at a
+// time. Rows are scattered over memory, so visiting one for each event would be mostly cache misses.
+type pending struct {
+	increments []increment
+
+	// The distinct videos, numbered from 0. Video n's id is ids[ends[n]:ends[n+1]].
+	index slots.Table
+	seed  maphash.Seed
+	ids   []byte
+	ends  []uint32
+
+	order []uint32
+}
+
+// increment is one counted event.
+type increment struct {
+	sequence uint64
+	viewer   uint64
+	video    uint32
+	// hour is a view's hour since 1970, or one of the values below.
+	hour int32
+}
+
+const (
+	oldView = -1 - iota // too old for any window
+	like
+	comment
+)
+
+func newPending() pending {
+	return pending{index: slots.New(0), seed: maphash.MakeSeed(), ends: []uint32{0}}
+}
+
+func (p *pending) videos() int { return len(p.ends) - 1 }
+
+func (p *pending) id(video uint32) []byte { return p.ids[p.ends[video]:p.ends[video+1]] }
+
+// number returns a video's number, and gives it one if need be.
+func (p *pending) number(id []byte) uint32 {
+	hash := maphash.Bytes(p.seed, id)
+	slot, place := p.index.Find(hash, func(place uint32) bool { return bytes.Equal(p.id(place-1), id) })
+	if place == slots.None {
+		p.ids = append(p.ids, id...)
+		p.ends = append(p.ends, uint32(len(p.ids)))
+		place = uint32(p.videos())
+		p.index.Set(slot, hash, place)
+	}
+	return place - 1
+}
+
+// drain visits the increments grouped by video, and in the log's order within a video. Then it forgets them.
+func (p *pending) drain(visit func(*increment)) {
+	next := make([]uint32, p.videos()+1)
+	for i := range p.increments {
+		next[p.increments[i].video+1]++
+	}
+	for video := range p.videos() {
+		next[video+1] += next[video]
+	}
+	p.order = slices.Grow(p.order[:0], len(p.increments))[:len(p.increments)]
+	for i := range p.increments {
+		video := p.increments[i].video
+		p.order[next[video]] = uint32(i)
+		next[video]++
+	}
+	for _, i := range p.order {
+		visit(&p.increments[i])
+	}
+	p.increments, p.ids, p.ends = p.increments[:0], p.ids[:0], p.ends[:1]
+	p.index.Clear()
+}

@@ -1,0 +1,76 @@
+// Package slots is a hash index for the hot paths that hold millions of keys.
+//
+// A slot is 8 bytes with no pointer: the hash's high half, and the place where
+// the caller keeps the key. A Go map takes over twice the memory, and the garbage collector must scan it.
+package slots
+
+import "math/bits"
+
+// None is the place of no key. Real places start at 1.
+const None = 0
+
+// Table maps hashes to places. Nothing is ever removed, except by Clear.
+type Table struct {
+	slots []uint64
+	shift uint
+	used  int
+}
+
+// New returns a Table that holds the expected number of keys without growing.
+func New(expected int) Table {
+	sizeBits := uint(max(bits.Len(uint(expected+expected/3)), 6))
+	return Table{slots: make([]uint64, 1<<sizeBits), shift: 64 - sizeBits}
+}
+
+// Len returns the number of keys.
+func (t *Table) Len() int { return t.used }
+
+// Clear empties the table, and shrinks it if it was mostly empty.
+func (t *Table) Clear() {
+	if t.used < len(t.slots)/16 {
+		*t = New(t.used)
+		return
+	}
+	clear(t.slots)
+	t.used = 0
+}
+
+// Touch loads the slot where a search for hash would start. Touching a few
+// dozen ahead of their searches lets the cache misses overlap.
+func (t *Table) Touch(hash uint64) uint64 { return t.slots[hash>>t.shift] }
+
+// Find returns the slot whose place matches, or else the free slot for that key and None.
+func (t *Table) Find(hash uint64, matches func(place uint32) bool) (slot int, place uint32) {
+	for slot = int(hash >> t.shift); t.slots[slot] != 0; slot = (slot + 1) & (len(t.slots) - 1) {
+		if entry := t.slots[slot]; entry>>32 == hash>>32 && matches(uint32(entry)) {
+			return slot, uint32(entry)
+		}
+	}
+	return slot, None
+}
+
+// Set fills the slot that Find has just returned for hash.
+func (t *Table) Set(slot int, hash uint64, place uint32) {
+	if t.slots[slot] == 0 {
+		t.used++
+	}
+	t.slots[slot] = hash>>32<<32 | uint64(place)
+	if t.used > len(t.slots)/4*3 {
+		t.grow()
+	}
+}
+
+func (t *Table) grow() {
+	old := t.slots
+	t.slots, t.shift = make([]uint64, 2*len(old)), t.shift-1
+	for _, entry := range old {
+		if entry == 0 {
+			continue
+		}
+		slot := int(entry >> t.shift)
+		for t.slots[slot] != 0 {
+			slot = (slot + 1) & (len(t.slots) - 1)
+		}
+		t.slots[slot] = entry
+	}
+}
