@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 )
 
 const anyFreePort = "127.0.0.1:0"
+
+// viaLoopback makes the URL of a listener on all interfaces one that a browser opens, and that no proxy is asked for.
+var viaLoopback = strings.NewReplacer("//[::]:", "//127.0.0.1:", "//0.0.0.0:", "//127.0.0.1:")
 
 func init() {
 	commands["demo"] = command{
@@ -105,9 +109,9 @@ func whileServing(ctx context.Context, settings config.Serve, use func(ctx conte
 		return serve(ctx, settings, func(publicURL, adminURL, token string) {
 			group.Go(func() error {
 				defer stop()
-				client := apiclient.New(publicURL, token)
+				client := apiclient.New(viaLoopback.Replace(publicURL), token)
 				defer client.HTTP.CloseIdleConnections()
-				return use(ctx, client, adminURL)
+				return use(ctx, client, viaLoopback.Replace(adminURL))
 			})
 		})
 	})

@@ -16,7 +16,7 @@ const (
 	historyStep = 10 * time.Minute
 	// The fraud rules look back this far, so abusers who began then are over their limits from the first second.
 	abuseHeadStart = 2 * time.Minute
-	liveStep       = 250 * time.Millisecond
+	liveStep       = 500 * time.Millisecond
 	requestBytes   = 4 << 20
 )
 

@@ -22,9 +22,9 @@ func (r Report) Table() string {
 			name += " (draining)"
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%s\t%s (%.1f%%)\n",
-			name, shard.Aggregate.cells(), shard.Sink.cells(), humanize.IBytes(shard.Bytes), 100*shard.Fullness)
+			name, shard.Aggregate.cells(r.LagUnknown), shard.Sink.cells(r.LagUnknown), humanize.IBytes(shard.Bytes), 100*shard.Fullness)
 		if shard.Damage != "" {
-			problems = append(problems, fmt.Sprintf("Partition %s is damaged: %s", name, shard.Damage))
+			problems = append(problems, fmt.Sprintf("Partition %s is damaged, in stream %s: %s", name, shard.Stream, shard.Damage))
 		}
 	}
 	_ = table.Flush() // a Builder never fails
@@ -33,6 +33,9 @@ func (r Report) Table() string {
 	if disk := r.Disk; disk != nil {
 		fmt.Fprintf(&text, "Disk: %s free of %s. Events are refused below %s.\n",
 			humanize.IBytes(disk.FreeBytes), humanize.IBytes(disk.TotalBytes), humanize.IBytes(disk.FloorBytes))
+	}
+	if r.LagUnknown {
+		problems = append(problems, "This instance has not read the store, and so knows no lag: ask one that has --cassandra-hosts.")
 	}
 	if r.LogError != "" {
 		problems = append(problems, "The log does not answer, so these figures may be old: "+r.LogError)
@@ -46,10 +49,13 @@ func (r Report) Table() string {
 	return text.String()
 }
 
-func (r Reader) cells() string {
+func (r Reader) cells(lagUnknown bool) string {
 	owner := r.Owner
 	if owner == "" {
 		owner = "(no worker)"
+	}
+	if lagUnknown {
+		return owner + "\tunknown"
 	}
 	if r.LagRecords == 0 {
 		return owner + "\t0s"

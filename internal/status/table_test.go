@@ -1,6 +1,7 @@
 package status
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -11,7 +12,7 @@ func TestTableShowsEveryKindOfTrouble(t *testing.T) {
 		Generation: "00000000ab",
 		Shards: []Shard{
 			{Partition: 0, Bytes: 3 << 20, Fullness: 0.75, Aggregate: Reader{Owner: "worker-a"}, Sink: Reader{LagSeconds: 725.04, LagRecords: 1200}},
-			{Partition: 1, Draining: true, Damage: "records 5 to 9 are missing", Aggregate: Reader{"worker-b", 0.26, 1}, Sink: Reader{Owner: "worker-b"}},
+			{Partition: 1, Draining: true, Stream: "viewtally_00000000aa_1", Damage: "records 5 to 9 are missing", Aggregate: Reader{"worker-b", 0.26, 1}, Sink: Reader{Owner: "worker-b"}},
 		},
 		Disk:       &Disk{FreeBytes: 1 << 30, TotalBytes: 20 << 30, FloorBytes: 512 << 20},
 		LogError:   "no leader",
@@ -23,11 +24,16 @@ func TestTableShowsEveryKindOfTrouble(t *testing.T) {
 
 Generation 00000000ab, as of 2027-01-02T09:00:00Z.
 Disk: 1.0 GiB free of 20 GiB. Events are refused below 512 MiB.
-Partition 1 (draining) is damaged: records 5 to 9 are missing
+Partition 1 (draining) is damaged, in stream viewtally_00000000aa_1: records 5 to 9 are missing
 The log does not answer, so these figures may be old: no leader
 The store does not answer, so these figures may be old: timed out
 `
 	if got := report.Table(); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+
+	report.LagUnknown = true
+	if got := report.Table(); strings.Count(got, "unknown") != 4 || strings.Contains(got, "0s") {
+		t.Errorf("with no lag known, got:\n%s", got)
 	}
 }

@@ -29,8 +29,8 @@ func wantProbe(t *testing.T, code int, phrase, serverURL string, flags ...string
 }
 
 // proxyTo stands before a real server, and lets change alter each request.
-func proxyTo(t *testing.T, server *testserver.Server, change func(*http.Request)) string {
-	target, err := url.Parse(server.URL)
+func proxyTo(t *testing.T, serverURL string, change func(*http.Request)) string {
+	target, err := url.Parse(serverURL)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +46,7 @@ func TestManyCanariesPassTheFraudRulesAndStayOutOfTheFeeds(t *testing.T) {
 	t.Parallel()
 	server := testserver.Start(t, "--partitions", "4")
 	var videos sync.Map
-	fromOnePublicAddress := proxyTo(t, server, func(r *http.Request) {
+	fromOnePublicAddress := proxyTo(t, server.URL, func(r *http.Request) {
 		r.Header.Set("X-Forwarded-For", "203.0.113.9")
 		if r.Method == http.MethodPost {
 			videos.Store(strings.Split(r.URL.Path, "/")[4], true)
@@ -105,7 +105,7 @@ func TestCanaryNeedsTheTokenAndKeyOfAStrictServer(t *testing.T) {
 func TestCanaryFailsWhenDuplicatesCount(t *testing.T) {
 	t.Parallel()
 	var beacons atomic.Int64
-	everyBeaconANewViewer := proxyTo(t, testserver.Start(t), func(r *http.Request) {
+	everyBeaconANewViewer := proxyTo(t, testserver.Start(t).URL, func(r *http.Request) {
 		if r.Method == http.MethodPost {
 			r.URL.RawQuery = fmt.Sprint("sessionId=", beacons.Add(1))
 		}

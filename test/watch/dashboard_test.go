@@ -74,7 +74,7 @@ func open(t *testing.T, server *testserver.Server) dashboard {
 			t.Errorf("the page misbehaved: %q", faults)
 		}
 	})
-	d.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(server.AdminURL))
+	d.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(server.AdminURL+"/"))
 	return d
 }
 
@@ -266,8 +266,15 @@ func TestDashboardSaysWhatIsWrongAndRecovers(t *testing.T) {
 	d.want("#problems li, #events .scope")
 }
 
-func TestDashboardOfAClusterSaysWhoseRatesItShows(t *testing.T) {
+func TestDashboardOfAClusterSaysWhatThisInstanceCannotKnow(t *testing.T) {
 	cluster := []string{"--nats-url", testcluster.New(t, testcluster.NATS, 1).Up().Addresses(), "--replicas", "1", "--namespace", "test-dashboard"}
 	worker := testserver.Start(t, append(cluster, "--roles", "aggregate", "--cassandra-hosts", "127.0.0.1:9042")...)
 	open(t, worker).wantPhrase("#events .scope", "This instance only: these are the verdicts")
+
+	edge := testserver.Start(t, append(cluster, "--roles", "ingest")...)
+	edge.AdminURL = proxyTo(t, edge.AdminURL, func(r *http.Request) { r.URL.Path = strings.TrimPrefix(r.URL.Path, "/prefix") }) + "/prefix"
+	d := open(t, edge)
+	d.wantPhrase("#events .scope", "no aggregate role")
+	d.want("#counting-lag .empty", "Not known to this instance")
+	d.want("#partitions tbody tr:first-child .aggregate-lag", "–")
 }

@@ -6,6 +6,7 @@ import * as format from "./format.js";
  *
  * @typedef {object} Shard
  * @property {number} partition
+ * @property {string} stream
  * @property {boolean} draining
  * @property {string} [damage]
  * @property {number} bytes
@@ -51,7 +52,7 @@ export function problemsIn({ shards, disk, logError, storeError }) {
     if (count) problems.push(text.replace("%", format.plural(count, "partition")));
   }
   for (const shard of shards ?? []) {
-    if (shard.damage) problems.push(`Partition ${nameOf(shard)} is damaged: ${shard.damage}`);
+    if (shard.damage) problems.push(`Partition ${nameOf(shard)} is damaged, in stream ${shard.stream}: ${shard.damage}`);
   }
   return problems;
 }
