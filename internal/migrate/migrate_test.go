@@ -77,7 +77,7 @@ func contents(t *testing.T, in Installation) map[string]string {
 	for _, table := range store.Tables {
 		check(t, in.Store.Scan(t.Context(), table, func(cell store.Cell) error {
 			if !strings.HasPrefix(cell.Key, "migrated/") {
-				found[fmt.Sprint(table, cell.Key, cell.Shard)] = fmt.Sprint(cell.Version, cell.Data)
+				found[fmt.Sprint(table, cell.Key, cell.Shard)] = fmt.Sprintf("%d %s", cell.Version, cell.Data)
 			}
 			return nil
 		}))
