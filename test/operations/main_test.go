@@ -1,0 +1,92 @@
+// Package operations checks the files in deploy/, and the procedures in docs/operations.md.
+package operations
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"viewtally/internal/testserver"
+)
+
+// patience is far more than any step needs on an idle machine.
+const patience = 3 * time.Minute
+
+const video = "clip"
+
+func TestMain(m *testing.M) { testserver.Main(m) }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// views returns lines for /events. They name no viewer, so each counts.
+func views(count int) string {
+	return strings.Repeat(fmt.Sprintf("{\"videoId\":%q}\n", video), count)
+}
+
+func copyFolder(t *testing.T, from string) (to string) {
+	t.Helper()
+	to = t.TempDir()
+	must(t, os.CopyFS(to, os.DirFS(from)))
+	return to
+}
+
+func replaceFolder(t *testing.T, folder, backup string) {
+	t.Helper()
+	must(t, os.RemoveAll(folder))
+	must(t, os.CopyFS(folder, os.DirFS(backup)))
+}
+
+func verify(t *testing.T, server *testserver.Server) (output string, code int) {
+	t.Helper()
+	return testserver.Run(t, "verify", "--url", server.URL, "--token", server.Token)
+}
+
+// wantExactly checks the count, and that the archive agrees with it.
+func wantExactly(t *testing.T, server *testserver.Server, want int64) {
+	t.Helper()
+	testserver.Eventually(t, patience, func() error { return server.Flush(t.Context()) })
+	server.WantCount(video, "views", want)
+	if output, code := verify(t, server); code != 0 {
+		t.Errorf("verify exited with %d:\n%s", code, output)
+	}
+}
+
+func awaitCount(t *testing.T, server *testserver.Server, want int64) {
+	t.Helper()
+	testserver.Eventually(t, patience, func() error {
+		got, err := server.Count(t.Context(), video, "views")
+		if err == nil && got != want {
+			return fmt.Errorf("the count is %d, want %d", got, want)
+		}
+		return err
+	})
+}
+
+var damagePattern = regexp.MustCompile(`stream (\S+) is damaged`)
+
+// awaitDamage finds the damaged stream's name as the manual says to.
+func awaitDamage(t *testing.T, server *testserver.Server) (stream string) {
+	t.Helper()
+	testserver.Eventually(t, patience, func() error {
+		if output, _ := testserver.Run(t, "status", "--url", server.URL, "--token", server.Token); !strings.Contains(output, "damaged") {
+			time.Sleep(500 * time.Millisecond) // each try starts a process
+			return errors.New("status shows no damage")
+		}
+		return nil
+	})
+	output, code := verify(t, server)
+	match := damagePattern.FindStringSubmatch(output)
+	if code != 2 || match == nil {
+		t.Fatalf("verify exited with %d, and named no damaged stream:\n%s", code, output)
+	}
+	return match[1]
+}

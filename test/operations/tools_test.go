@@ -1,0 +1,143 @@
+//go:build integration
+
+package operations
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gocql/gocql"
+	"go.yaml.in/yaml/v3"
+
+	"viewtally/internal/testserver"
+)
+
+const (
+	root   = "../../"
+	deploy = root + "deploy/"
+)
+
+// output runs a command, and returns its standard output.
+func output(t *testing.T, command *exec.Cmd) string {
+	t.Helper()
+	var complaints bytes.Buffer
+	command.Stderr = &complaints
+	printed, err := command.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", command, err, printed, &complaints)
+	}
+	return string(printed)
+}
+
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	return output(t, exec.Command(program, args...))
+}
+
+// background runs a command until the test ends.
+func background(t *testing.T, command *exec.Cmd) {
+	t.Helper()
+	var log bytes.Buffer
+	command.Stdout, command.Stderr = &log, &log
+	must(t, command.Start())
+	t.Cleanup(func() {
+		_ = command.Process.Kill() // it may have exited
+		_ = command.Wait()
+		if t.Failed() {
+			t.Logf("%s:\n%s", command, log.Bytes()[max(log.Len()-4096, 0):])
+		}
+	})
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	must(t, err)
+	return string(text)
+}
+
+func write(t *testing.T, name, text string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), name)
+	must(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func decodeAll[T any](t *testing.T, text string) (documents []T) {
+	t.Helper()
+	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
+		var document T
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents
+		}
+		must(t, err)
+		documents = append(documents, document)
+	}
+}
+
+// cluster is a namespace on one NATS and one Cassandra node.
+type cluster struct {
+	t                                          *testing.T
+	natsURL, cassandraHost, namespace, archive string
+}
+
+// sharedCluster returns a new namespace on the nodes of `make cluster-up`, and removes it when the test ends.
+func sharedCluster(t *testing.T) *cluster {
+	c := &cluster{t, "nats://127.0.0.1:4222", "127.0.0.1", "ops_" + strings.ToLower(rand.Text()[:8]), t.TempDir()}
+	t.Cleanup(c.wipe)
+	return c
+}
+
+func (c *cluster) flags() []string {
+	return []string{
+		"--nats-url", c.natsURL, "--cassandra-hosts", c.cassandraHost, "--archive-url", "file://" + c.archive,
+		"--namespace", c.namespace, "--replicas", "1", "--partitions", "2",
+	}
+}
+
+func (c *cluster) start(roles string) *testserver.Server {
+	c.t.Helper()
+	return testserver.Start(c.t, append(c.flags(), "--roles", roles)...)
+}
+
+func (c *cluster) nats(args ...string) string {
+	c.t.Helper()
+	return run(c.t, "nats", append([]string{"--no-context", "--server", c.natsURL, "--timeout", "1m"}, args...)...)
+}
+
+// streams lists the log's streams and its manifest, but not the leases.
+func (c *cluster) streams() []string {
+	c.t.Helper()
+	return strings.Fields(c.nats("stream", "ls", "--names", "--subject", "viewtally."+c.namespace+".>"))
+}
+
+// cql runs one statement, and scans its first row if it is given somewhere to put it.
+func (c *cluster) cql(statement string, into ...any) {
+	c.t.Helper()
+	settings := gocql.NewCluster(c.cassandraHost)
+	settings.Timeout, settings.ConnectTimeout, settings.Consistency = patience, patience, gocql.One
+	session, err := settings.CreateSession()
+	must(c.t, err)
+	defer session.Close()
+	if len(into) == 0 {
+		must(c.t, session.Query(statement).Exec())
+	} else {
+		must(c.t, session.Query(statement).Scan(into...))
+	}
+}
+
+func (c *cluster) wipe() {
+	for _, stream := range c.streams() {
+		c.nats("stream", "rm", "--force", stream)
+	}
+	c.nats("kv", "rm", "--force", c.namespace+"_leases")
+	c.cql("DROP KEYSPACE " + c.namespace)
+}
