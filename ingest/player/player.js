@@ -109,7 +109,7 @@
     function observe({ type }) {
       const now = media.currentTime;
       // Starting over after the end is a replay. Going back to see the last scene again is a seek.
-      if (type === "playing" && tracker.playback.ended && now < 1) tracker.playback = { video, seconds: 0 };
+      if (type === "playing" && tracker.playback.ended && position < 1) tracker.playback = { video, seconds: 0 };
       const playback = tracker.playback;
       if (type === "timeupdate" && !media.seeking && now > position) playback.seconds += now - position;
       position = now;
@@ -118,8 +118,9 @@
       if (type === "emptied" || type === "ended") playback.ended = type === "ended";
 
       const started = type === "playing" || (playback.seconds > 0 && type !== "emptied");
-      // A looping clip never fires "ended". The extra second is for what the clock misses of a clip that is just long enough.
-      const finished = type === "ended" || (media.loop && playback.seconds >= media.duration);
+      // The "ended" event will not do: a playlist may move on in an earlier listener, and a looping clip never fires it.
+      const finished = media.ended || (media.loop && playback.seconds >= media.duration);
+      // The extra second is for what the clock misses of a clip that is just long enough.
       const earned = playback.seconds >= afterSeconds || (finished && media.duration < afterSeconds + 1);
       if (started && earned && !playback.sent && !Reflect.get(document, "prerendering")) {
         playback.sent = true;
