@@ -33,7 +33,7 @@ var people = []string{
 	"Go-http-client/1.1", "axios/1.7.2", "node", "undici", "node-fetch/1.0 (+https://github.com/bitinn/node-fetch)",
 	"got (https://github.com/sindresorhus/got)", "Dalvik/2.1.0 (Linux; U; Android 13; CUBOT X70 Build/TP1A)", "Wget/1.21.3",
 	"Apache-HttpClient/4.5.14 (Java/17.0.9)", "Java-http-client/21", "GuzzleHttp/7", "Faraday v2.9.0", "libwww-perl/6.72",
-	"Dart/3.4 (dart:io)", "reqwest/0.12", "PostmanRuntime/7.39.0", "fasthttp", "UnityPlayer/2022.3 (UnityWebRequest/1.0, libcurl/8.5)",
+	"Dart/3.4 (dart:io)", "reqwest/0.12", "Player/1.0 (.NET 8.0; Windows)", "PostmanRuntime/7.39.0", "fasthttp", "UnityPlayer/2022.3 (UnityWebRequest/1.0, libcurl/8.5)",
 }
 
 var robots = []string{
@@ -42,7 +42,7 @@ var robots = []string{
 	fmt.Sprintf(phone, "compatible; NewcomerSpider"),
 	strings.Replace(chrome, "Chrome", "HeadlessChrome", 1), chrome + " Chrome-Lighthouse", chrome + " (+https://newcomer.example/about)",
 	"facebookexternalhit/1.1", "WhatsApp/2.24.1 A", "Slackbot-LinkExpanding 1.0", "kube-probe/1.31", "ELB-HealthChecker/2.0",
-	"NEWCOMERBOT", "newcomer-crawler/0.1", "Newcomer Monitor", "Mozilla/5.0 (compatible; Newcomer/1.0)", "Newcomer (newcomer.org)",
+	"NEWCOMERBOT", "newcomer-crawler/0.1", "Newcomer Monitor", "Mozilla/5.0 (compatible; Newcomer/1.0)", "Newcomer (newcomer.net)",
 	"Newcomer (contact: ops@newcomer.example)", "\xff newcomerbot \xfe",
 	"Newbotter/1.0", // only the library knows this kind
 }

@@ -36,7 +36,7 @@ func indexVocabulary() (sorted []phrase, first *[1 << 15]uint16) {
 		}
 	}
 	slices.SortFunc(sorted, func(a, b phrase) int {
-		return cmp.Or(keyOf(a.text)-keyOf(b.text), len(b.text)-len(a.text))
+		return cmp.Or(keyOf(a.text)-keyOf(b.text), len(b.text)-len(a.text), cmp.Compare(b.sign, a.sign))
 	})
 	first = new([1 << 15]uint16)
 	for i, p := range slices.Backward(sorted) {

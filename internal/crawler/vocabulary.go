@@ -24,7 +24,7 @@ const (
 
 // vocabulary lists lower-case phrases of three bytes or more. A phrase with a
 // leading < must start a word, and one with a trailing > must end one. Where
-// several start at the same place, the longest wins.
+// several start at the same place, the longest wins, and then the later sign.
 var vocabulary = map[signs]string{
 	robotName: `
 		headless, phantomjs, slimerjs, htmlunit, puppeteer, playwright, selenium, <cypress/, lighthouse>, <prerender, rendertron,
