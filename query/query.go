@@ -130,6 +130,11 @@ func (s *Service) repeat(ctx context.Context, job string, p pace, do func() erro
 	}
 }
 
+// HasFeeds reports whether both feeds have been built. From then on they answer, even in an outage of the store.
+func (s *Service) HasFeeds() bool {
+	return s.trending.current.Load() != nil && s.latest.front.Load() != nil
+}
+
 // Refresh makes every later read on this instance reflect what the store holds now.
 func (s *Service) Refresh(ctx context.Context) error {
 	s.counts.ExpireAll()

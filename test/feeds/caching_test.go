@@ -98,7 +98,12 @@ func TestRefreshesAndPagesReadLittle(t *testing.T) {
 func TestFeedsFollowViewsAndTheClockUnaided(t *testing.T) {
 	w := newWorld(t, openPebble(t))
 	w.put("a", w.now().Add(-29*day), store.Ready)
-	w.refresh()
+	if w.HasFeeds() {
+		t.Error("there are feeds before the first refresh")
+	}
+	if w.refresh(); !w.HasFeeds() {
+		t.Error("there are no feeds after it")
+	}
 	w.background(w.Run)
 	w.want("videos/a/views", `{"count":0}`)
 	w.view("a", w.now(), 2)
