@@ -19,7 +19,7 @@ spec:
             - configMapRef: {name: viewtally}
             - secretRef: {name: viewtally}
           env:
-            - {name: GOMEMLIMIT, value: 850MiB}
+            - {name: GOMEMLIMIT, value: 1700MiB}
           ports:
             - {name: public, containerPort: 8080}
           readinessProbe:
@@ -31,8 +31,8 @@ spec:
             preStop:
               sleep: {seconds: 10}
           resources:
-            requests: {cpu: "1", memory: 1Gi}
-            limits: {memory: 1Gi}
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 2Gi}
 ---
 apiVersion: v1
 kind: Service

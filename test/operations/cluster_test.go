@@ -5,11 +5,14 @@ package operations
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"viewtally/internal/apiclient"
 	"viewtally/internal/testcluster"
 	"viewtally/internal/testserver"
 )
@@ -50,9 +53,11 @@ func startAsDeployed(t *testing.T) cassandraNode {
 
 func (n cassandraNode) nodetool(args ...string) {
 	n.t.Helper()
-	run(n.t, "java", append([]string{
-		"-XX:TieredStopAtLevel=1", "-cp", root + ".tools/cassandra/lib/*", "org.apache.cassandra.tools.NodeTool", "--host", "127.0.0.1", "--port", n.jmxPort,
-	}, args...)...)
+	java := []string{"-XX:TieredStopAtLevel=1", "-Duser.home=" + n.t.TempDir(), "-cp", root + ".tools/cassandra/lib/*"}
+	for _, name := range []string{"sun.nio.ch", "jdk.internal.ref", "java.io", "java.nio"} {
+		java = append(java, "--add-opens=java.base/"+name+"=ALL-UNNAMED")
+	}
+	run(n.t, "java", slices.Concat(java, []string{"org.apache.cassandra.tools.NodeTool", "--host", "127.0.0.1", "--port", n.jmxPort}, args)...)
 }
 
 // snapshot returns a copy of each table's files.
@@ -84,6 +89,8 @@ func TestRestoreOfACluster(t *testing.T) {
 	returning := func(hour int) string {
 		return fmt.Sprintf(`{"videoId":"other","userId":"u1","time":"2026-01-01T%d:00:00Z"}`, hour)
 	}
+	// A baseline is in the store alone, so no replay of the log could bring it back.
+	must(t, edge.Do(t.Context(), apiclient.Request{Method: http.MethodPut, Path: apiclient.VideoPath("other", "baseline"), Body: []byte(`{"views":500}`)}, nil))
 	edge.MustSend(views(1000) + returning(10))
 	wantExactly(t, edge, 1000)
 	// The worst that a stop can leave: some views are counted, but not yet archived.
@@ -97,7 +104,7 @@ func TestRestoreOfACluster(t *testing.T) {
 	edge.MustSend(views(1))
 	logs, streams := t.TempDir(), c.streams()
 	for _, stream := range streams {
-		c.nats("stream", "backup", "--no-consumers", stream, filepath.Join(logs, stream))
+		c.nats("backup", "stream", "--no-consumers", stream, filepath.Join(logs, stream))
 	}
 
 	worker.Restart()
@@ -113,14 +120,14 @@ func TestRestoreOfACluster(t *testing.T) {
 	c.restore(tables)
 	replaceFolder(t, c.archive, archive)
 	for _, stream := range streams {
-		c.nats("stream", "restore", filepath.Join(logs, stream))
+		c.nats("backup", "restore", "stream", filepath.Join(logs, stream))
 	}
 	worker.Restart()
 	edge.Restart()
 	wantExactly(t, edge, 1111)
 	edge.MustSend(views(5) + returning(11))
 	wantExactly(t, edge, 1116)
-	edge.WantCount("other", "views", 2)
+	edge.WantCount("other", "views", 502)
 	edge.WantCount("other", "viewers", 1)
 
 	// Why the archive must go back too.

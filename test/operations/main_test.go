@@ -2,14 +2,15 @@
 package operations
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"viewtally/internal/status"
 	"viewtally/internal/testserver"
 )
 
@@ -71,22 +72,24 @@ func awaitCount(t *testing.T, server *testserver.Server, want int64) {
 	})
 }
 
-var damagePattern = regexp.MustCompile(`stream (\S+) is damaged`)
-
 // awaitDamage finds the damaged stream's name as the manual says to.
 func awaitDamage(t *testing.T, server *testserver.Server) (stream string) {
 	t.Helper()
 	testserver.Eventually(t, patience, func() error {
-		if output, _ := testserver.Run(t, "status", "--url", server.URL, "--token", server.Token); !strings.Contains(output, "damaged") {
-			time.Sleep(500 * time.Millisecond) // each try starts a process
-			return errors.New("status shows no damage")
+		output, _ := testserver.Run(t, "status", "--json", "--url", server.URL, "--token", server.Token)
+		var report status.Report
+		err := json.Unmarshal([]byte(output), &report)
+		for _, shard := range report.Shards {
+			if shard.Damage != "" {
+				stream = shard.Stream
+				return nil
+			}
 		}
-		return nil
+		time.Sleep(500 * time.Millisecond) // each try starts a process
+		return errors.Join(errors.New("status shows no damage"), err)
 	})
-	output, code := verify(t, server)
-	match := damagePattern.FindStringSubmatch(output)
-	if code != 2 || match == nil {
-		t.Fatalf("verify exited with %d, and named no damaged stream:\n%s", code, output)
+	if output, code := verify(t, server); code != 2 || !strings.Contains(output, stream+" is damaged") {
+		t.Fatalf("verify exited with %d, and did not name stream %s:\n%s", code, stream, output)
 	}
-	return match[1]
+	return stream
 }
