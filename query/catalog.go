@@ -100,26 +100,23 @@ var statuses = []store.Status{store.Pending, store.Processing, store.Ready, stor
 
 // parseEntry checks the body of a PUT. dated is whether it has an addedDate.
 func parseEntry(id string, body fields) (entry store.Video, dated bool, err error) {
-	refuse := func(format string, args ...any) (store.Video, bool, error) {
-		return store.Video{}, false, httpapi.BadRequest(format, args...)
-	}
 	entry.ID = id
 	if stated, ok := normalID(body, "videoId"); !ok || stated != "" && stated != id {
-		return refuse("videoId in the body must be the one in the path, or absent")
+		return entry, false, httpapi.BadRequest("videoId in the body must be the one in the path, or absent")
 	}
 	var ok bool
 	if entry.UserID, ok = normalID(body, "userId"); !ok {
-		return refuse("userId %v, as a string or an integer", event.ErrBadID)
+		return entry, false, httpapi.BadRequest("userId %v, as a string or an integer", event.ErrBadID)
 	}
 	if entry.Name, ok = body.text("name"); !ok || len(entry.Name) > maxNameBytes {
-		return refuse("name must be a string of at most %d bytes", maxNameBytes)
+		return entry, false, httpapi.BadRequest("name must be a string of at most %d bytes", maxNameBytes)
 	}
 	if entry.PreviewImageLocation, ok = body.text("previewImageLocation"); !ok || !isPreview(entry.PreviewImageLocation) {
-		return refuse("previewImageLocation must be an http or https URL of at most %d bytes", maxPreviewBytes)
+		return entry, false, httpapi.BadRequest("previewImageLocation must be an http or https URL of at most %d bytes", maxPreviewBytes)
 	}
 	status, ok := body.text("status")
 	if entry.Status = cmp.Or(store.Status(status), store.Ready); !ok || !slices.Contains(statuses, entry.Status) {
-		return refuse("status must be PENDING, PROCESSING, READY or ERROR")
+		return entry, false, httpapi.BadRequest("status must be PENDING, PROCESSING, READY or ERROR")
 	}
 	date, ok := body.text("addedDate")
 	if ok && date == "" {
@@ -127,7 +124,7 @@ func parseEntry(id string, body fields) (entry store.Video, dated bool, err erro
 	}
 	added, err := time.Parse(time.RFC3339, date)
 	if year := added.UTC().Year(); err != nil || year < 1970 || year > 9999 {
-		return refuse("addedDate must be an RFC 3339 time from 1970 on, such as 2027-01-02T09:30:00Z")
+		return entry, false, httpapi.BadRequest("addedDate must be an RFC 3339 time from 1970 on, such as 2027-01-02T09:30:00Z")
 	}
 	entry.Added = added.UnixMicro()
 	return entry, true, nil

@@ -42,11 +42,11 @@ func TestALifeStartsWithTheRead(t *testing.T) {
 	run(t, Life/2, func(t *testing.T, s *source, cache *Cache[int64]) {
 		cache.Get(t.Context(), key)
 		s.value.Store(1)
-		time.Sleep(Life/2 - 1)
+		time.Sleep(Life/2 - time.Nanosecond)
 		if got := cache.Get(t.Context(), key); got.Value != 0 || !got.Hit {
 			t.Errorf("within its life: got %+v", got)
 		}
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		if got := cache.Get(t.Context(), key); got.Value != 1 || got.Hit {
 			t.Errorf("after its life: got %+v", got)
 		}
