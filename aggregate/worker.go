@@ -19,7 +19,7 @@ import (
 // The pause after a write is a multiple of what that write took, so counts are
 // fresh while writes are cheap, and coalesce more when they are not.
 var (
-	flushPace      = pace{factor: 8, least: 200 * time.Millisecond, most: 700 * time.Millisecond}
+	flushPace      = pace{factor: 30, least: 200 * time.Millisecond, most: 700 * time.Millisecond}
 	checkpointPace = pace{factor: 40, least: time.Second, most: 30 * time.Second}
 )
 

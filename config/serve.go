@@ -52,7 +52,7 @@ func (s *Serve) Define(flags *pflag.FlagSet) {
 	listVar(flags, &s.AdminHosts, "admin-hosts", nil, anyText, "host names that the dashboard answers to, besides localhost and addresses")
 	secretVar(flags, &s.Token, "token", "bearer token for the backend's API (default: made in DATA_DIR/token)")
 	secretVar(flags, &s.PreviousToken, "previous-token", "a second token to accept while you rotate")
-	s.Counting.define(flags)
+	s.define(flags)
 	s.Storage.Define(flags)
 	sizeVar(flags, &s.CacheSize, "row-cache-size", 128<<20, 1<<20, "memory for the counter rows that workers keep at hand")
 	flags.DurationVar(&s.ArchiveInterval, "archive-interval", 10*time.Minute, "longest that an event waits to be archived")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
@@ -22,12 +21,16 @@ var errOverloaded = errors.New("the server is overloaded")
 // A partition with this many full groups waiting would not confirm another in time.
 const mostWaitingGroups = 256
 
+// mostLinger is how long after its first request a group may still wait for more.
+const mostLinger = 1500 * time.Microsecond
+
 // committer does group commit: concurrent requests for a partition share one record, and so one fsync.
 type committer struct {
-	events   *eventlog.Log
-	counting config.Counting
-	log      *slog.Logger
-	lanes    [event.MaxPartitions]lane
+	events      *eventlog.Log
+	counting    config.Counting
+	log         *slog.Logger
+	connections func() int
+	lanes       [event.MaxPartitions]lane
 
 	accepted prometheus.Counter
 	refused  *prometheus.CounterVec
@@ -54,6 +57,9 @@ type group struct {
 	shard    event.Shard
 	opened   time.Time
 	isClosed bool
+	// The group lingers until it has enough requests, and then full is closed.
+	requests, enough int
+	full             chan struct{}
 	// previous is closed when it is this group's turn, and done when sequence and err are set.
 	previous <-chan struct{}
 	done     chan struct{}
@@ -64,7 +70,8 @@ type group struct {
 func newCommitter(options Options) *committer {
 	factory := promauto.With(options.Registry)
 	c := &committer{
-		events: options.Events, counting: options.Counting, log: options.Log, warning: rate.Sometimes{Interval: 5 * time.Second},
+		events: options.Events, connections: options.Connections,
+		counting: options.Counting, log: options.Log, warning: rate.Sometimes{Interval: 5 * time.Second},
 		accepted: factory.NewCounter(prometheus.CounterOpts{
 			Name: "viewtally_events_accepted_total", Help: "Events that the log confirmed as durable.",
 		}),
@@ -117,14 +124,31 @@ func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, pr
 		t = ticket{&group{shard: shard, opened: time.Now(), done: make(chan struct{})}, c}
 		t.group.data, l.spare = event.AppendHeader(l.spare, event.Events, c.limits(view.Partitions)), nil
 		if g != nil {
+			g.stopLingering()
 			t.group.previous = g.done
+			// A commit costs as much CPU as twenty beacons. With half of the clients in
+			// each, one half is served while the other's syncs. A lone client never waits.
+			if g.requests > 1 {
+				t.group.enough = c.connections() / (2 * view.Partitions)
+			}
 		}
 		l.last = t.group
 		l.waiting++
 	}
 	t.group.data = append(t.group.data, events.data...)
 	t.group.events += events.events
+	if t.group.requests++; t.group.requests == t.group.enough {
+		t.group.stopLingering()
+	}
 	return t, nil
+}
+
+// stopLingering needs the lane's lock.
+func (g *group) stopLingering() {
+	if g.enough = 0; g.full != nil {
+		close(g.full)
+		g.full = nil
+	}
 }
 
 // wait returns once the group is durable, or is not known to be.
@@ -142,9 +166,18 @@ func (c *committer) lead(g *group) {
 	if g.previous != nil {
 		<-g.previous
 	}
-	runtime.Gosched()
 	l := &c.lanes[g.shard.Partition()]
 	l.mu.Lock()
+	if left := mostLinger - time.Since(g.opened); g.requests < g.enough && left > 0 {
+		full := make(chan struct{})
+		g.full = full
+		l.mu.Unlock()
+		select {
+		case <-full:
+		case <-time.After(left):
+		}
+		l.mu.Lock()
+	}
 	g.isClosed = true
 	l.waiting--
 	l.mu.Unlock()

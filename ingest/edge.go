@@ -36,8 +36,10 @@ type Options struct {
 	Counting config.Counting
 	Events   *eventlog.Log
 	Catalog  Catalog
-	Log      *slog.Logger
-	Registry prometheus.Registerer
+	// Connections returns how many clients are connected.
+	Connections func() int
+	Log         *slog.Logger
+	Registry    prometheus.Registerer
 }
 
 // Edge takes beacons and batches.

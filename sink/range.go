@@ -51,6 +51,9 @@ func (r *Range) Write(ctx context.Context, bucket archive.Bucket, cells store.Ce
 	encoder := encoders.Get().(*encoder)
 	defer encoders.Put(encoder)
 	for _, day := range slices.Sorted(maps.Keys(byDay)) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		name := archive.Part{Day: day, Shard: shard, First: first.Sequence, Last: last.Sequence}.Name()
 		data, err := encoder.encode(shard, byDay[day])
 		if err == nil {

@@ -39,7 +39,7 @@ func repartition(ctx context.Context, settings config.Storage) error {
 		return err
 	}
 	defer storage.close()
-	events, err := storage.openLog(ctx)
+	events, err := storage.openLog(ctx, true)
 	if err != nil {
 		return err
 	}

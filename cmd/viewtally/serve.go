@@ -11,11 +11,13 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 
 	"viewtally/config"
 	"viewtally/internal/admin"
+	"viewtally/internal/httpapi"
 	"viewtally/internal/status"
 )
 
@@ -29,7 +31,7 @@ func init() {
 				if err := settings.Check(); err != nil {
 					return usageError(err)
 				}
-				tuneGarbageCollector()
+				go paceGarbageCollector(ctx)
 				return serve(ctx, settings, func(_, _, _ string) {})
 			}
 		},
@@ -60,15 +62,19 @@ func serve(ctx context.Context, settings config.Serve, onReady func(publicURL, a
 		return err
 	}
 	defer adminListener.Close()
-	var publicListener net.Listener
+	n := &node{settings: settings, log: log, registry: registry, storage: storage}
+	publicURL := ""
 	if settings.ServesPublic() {
-		if publicListener, err = listen("--listen", settings.Listen); err != nil {
+		listener, err := listen("--listen", settings.Listen)
+		if err != nil {
 			return err
 		}
-		defer publicListener.Close()
+		defer listener.Close()
+		n.public, publicURL = httpapi.NewListener(listener), urlOf(listener)
+		promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "viewtally_http_connections", Help: "Connections open on the public listener, which takes 16,384.",
+		}, func() float64 { return float64(n.public.Connections()) })
 	}
-
-	n := &node{settings: settings, log: log, registry: registry, storage: storage}
 	n.addQuery()
 	// The admin listener comes first and goes last: it answers probes while the log is down or draining.
 	adminCtx, stopAdmin := context.WithCancel(context.WithoutCancel(ctx))
@@ -85,10 +91,10 @@ func serve(ctx context.Context, settings config.Serve, onReady func(publicURL, a
 			}
 			return err
 		}
-		return n.run(ctx, publicListener, func() {
+		return n.run(ctx, func() {
 			running.Store(n)
-			log.Info("viewtally is ready", "api", urlOf(publicListener), "dashboard", urlOf(adminListener), "roles", settings.Roles)
-			onReady(urlOf(publicListener), urlOf(adminListener), string(settings.Token))
+			log.Info("viewtally is ready", "api", publicURL, "dashboard", urlOf(adminListener), "roles", settings.Roles)
+			onReady(publicURL, urlOf(adminListener), string(settings.Token))
 		})
 	})
 	return group.Wait()
@@ -117,19 +123,15 @@ func adminOptions(ctx context.Context, n *node, running *atomic.Pointer[node]) a
 }
 
 func listen(flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
+	// Idle timeouts see to dead peers, and keep-alive probes would cost each connection four system calls.
+	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return listener, nil
 }
 
-func urlOf(listener net.Listener) string {
-	if listener == nil {
-		return ""
-	}
-	return "http://" + listener.Addr().String()
-}
+func urlOf(listener net.Listener) string { return "http://" + listener.Addr().String() }
 
 func newLogger(level, format string) *slog.Logger {
 	var least slog.Level

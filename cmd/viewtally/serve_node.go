@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,6 +41,7 @@ type node struct {
 	log      *slog.Logger
 	registry *prometheus.Registry
 	storage  *storage
+	public   *httpapi.Listener // nil on a worker that was given no --listen
 
 	cells   store.Cells // nil with no store, and then so is catalog
 	catalog *catalog.Catalog
@@ -68,7 +68,7 @@ func (n *node) addQuery() {
 
 // connect waits for the log, and wires the parts that need it.
 func (n *node) connect(ctx context.Context) (err error) {
-	if n.events, err = n.storage.openLog(ctx); err != nil {
+	if n.events, err = n.storage.openLog(ctx, false); err != nil {
 		return err
 	}
 	readers := map[config.Role]pipeline.Reader{}
@@ -90,14 +90,16 @@ func (n *node) connect(ctx context.Context) (err error) {
 		Readers: readers, ArchiveInterval: n.settings.ArchiveInterval, Registry: n.registry,
 	})
 	if n.settings.Has(config.Ingest) {
-		n.edge, err = ingest.New(ingest.Options{Counting: n.settings.Counting, Events: n.events, Catalog: n.catalog, Log: n.log, Registry: n.registry})
+		n.edge, err = ingest.New(ingest.Options{
+			Counting: n.settings.Counting, Events: n.events, Catalog: n.catalog, Connections: n.public.Connections, Log: n.log, Registry: n.registry,
+		})
 	}
 	return err
 }
 
 // run works until ctx ends or a part fails. It stops in order: first requests,
 // then the readers once they have saved what was accepted, and the lease with them.
-func (n *node) run(ctx context.Context, public net.Listener, onReady func()) error {
+func (n *node) run(ctx context.Context, onReady func()) error {
 	lasting, stopParts := context.WithCancel(context.WithoutCancel(ctx))
 	parts, lasting := errgroup.WithContext(lasting)
 	runs := []func(context.Context) error{n.events.Run, n.leases.Run, n.monitor.Run, n.pipeline.Run}
@@ -113,10 +115,10 @@ func (n *node) run(ctx context.Context, public net.Listener, onReady func()) err
 
 	onReady()
 	var err error
-	if public != nil {
+	if n.public != nil {
 		router := httpapi.NewRouter(n.routes(ctx), string(n.settings.Token), n.log, n.registry)
 		router.AlsoAccept(string(n.settings.PreviousToken))
-		err = httpapi.Serve(ctx, public, router)
+		err = httpapi.Serve(ctx, n.public, router)
 	} else {
 		<-ctx.Done()
 	}
@@ -176,10 +178,12 @@ func (n *node) ready() error {
 	switch {
 	case n.edge != nil:
 		return n.events.Reachable()
-	case n.query != nil && latest.Marks != nil:
+	case n.query != nil && n.query.HasFeeds():
 		return nil // it serves its last good feeds through an outage
 	case cause != "":
 		return errors.New(cause)
+	case n.query != nil:
+		return errors.New("the feeds are not loaded yet")
 	}
 	return nil
 }

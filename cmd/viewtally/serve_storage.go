@@ -81,8 +81,8 @@ func (s *storage) openClustered(ctx context.Context, registry prometheus.Registe
 }
 
 // openLog waits until the log answers or ctx ends.
-func (s *storage) openLog(ctx context.Context) (*eventlog.Log, error) {
-	options := eventlog.Options{Settings: s.settings, Dial: s.dial, Log: s.log}
+func (s *storage) openLog(ctx context.Context, mustExist bool) (*eventlog.Log, error) {
+	options := eventlog.Options{Settings: s.settings, Dial: s.dial, MustExist: mustExist, Log: s.log}
 	if s.store != nil {
 		options.Settle = s.store.Settle
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -33,7 +34,9 @@ type Options struct {
 	Dial     Dialer
 	// Settle is store.Store.Settle, or nil on an instance with no store.
 	Settle func(ctx context.Context, name string, proposed []byte) ([]byte, error)
-	Log    *slog.Logger
+	// MustExist refuses to make a log where there is none.
+	MustExist bool
+	Log       *slog.Logger
 }
 
 // Log is one instance's handle on the log.
@@ -135,7 +138,8 @@ func describeDialError(err error) error {
 		return settingsError{errors.New("--nats-url must be a list of URLs such as nats://host:4222")}
 	}
 	err = fmt.Errorf("connect to NATS: %w", err)
-	if network, ok := errors.AsType[*net.OpError](err); errors.Is(err, nats.ErrNoServers) || (ok && network.Op != "remote error") {
+	// A proxy before a broker that is down accepts the connection, and then closes it.
+	if network, ok := errors.AsType[*net.OpError](err); errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || (ok && network.Op != "remote error") {
 		return err
 	}
 	return settingsError{fmt.Errorf("%w: check --nats-url, the credentials and the --nats-tls flags", err)}

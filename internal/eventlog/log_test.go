@@ -125,6 +125,22 @@ func TestReadGoesOnAfterItsConnectionBreaks(t *testing.T) {
 	}
 }
 
+func TestARunningReaderNoticesALostTail(t *testing.T) {
+	l, shard := open(t, startBroker(t))
+	appendCuts(t, l, shard, 5)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	err := l.Read(ctx, shard, 1, func(message Message) error {
+		if message.Sequence == 5 {
+			must(0, l.Delete(ctx, shard))
+			must(0, l.createStreams(ctx, []event.Shard{shard}))
+			appendCuts(t, l, shard, 2)
+		}
+		return nil
+	})
+	wantGap(t, err, "3 to 5 are missing")
+}
+
 func TestFirstKeyedFindsWhatATrimMustKeep(t *testing.T) {
 	l, shard := open(t, startBroker(t))
 	appendCuts(t, l, shard, 2)

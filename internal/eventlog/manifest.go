@@ -134,6 +134,9 @@ func (l *Log) readManifest(ctx context.Context) (stored manifest, revision uint6
 	defer cancel()
 	stream, err := l.js.Stream(ctx, l.manifestStream())
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if l.MustExist {
+			return stored, 0, settingsError{fmt.Errorf("there is no log in namespace %s: check --namespace", l.Settings.Namespace)}
+		}
 		stream, err = l.createStream(ctx, jetstream.StreamConfig{Name: l.manifestStream(), Subjects: []string{l.manifestSubject()}, MaxMsgs: 1})
 	}
 	if err != nil {

@@ -110,10 +110,17 @@ func (r *reader) session(ctx context.Context) (interruption error) {
 	if err != nil {
 		return err
 	}
-	// The last record is read again, to see that it is still the same one.
+	// The last record is read again, to see that it is still the same one. If the
+	// log now ends before it, the broker would keep silent until the log has regrown.
 	expected := r.next
 	if r.lastStamp != 0 {
 		expected--
+		if err := r.CheckHolds(ctx, r.shard, expected, expected, r.lastStamp); err != nil {
+			if gap, ok := errors.AsType[*GapError](err); ok {
+				r.failure = gap
+			}
+			return err
+		}
 	}
 	consumer, err := js.CreateConsumer(ctx, r.streamName(r.shard), transientConsumer(jetstream.ConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: expected,
@@ -131,7 +138,7 @@ func (r *reader) session(ctx context.Context) (interruption error) {
 	for start, isStalled := expected, false; ; {
 		received, err := messages.Next(jetstream.NextMaxWait(3 * time.Second))
 		if errors.Is(err, nats.ErrTimeout) && !isStalled {
-			isStalled = r.View().Streams[r.shard].Last >= expected
+			isStalled = r.View().Streams[r.shard].Last != expected-1
 			continue
 		}
 		if err != nil {

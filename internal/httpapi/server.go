@@ -11,7 +11,6 @@ import (
 
 const (
 	maxHeaderBytes = 32 << 10 // a site's cookies come with every beacon
-	maxConnections = 16384
 	readTimeout    = 10 * time.Second
 	// Longer than load balancers keep an idle connection, so that they close first and lose no request.
 	idleTimeout  = 11 * time.Minute
@@ -20,11 +19,16 @@ const (
 )
 
 // Serve answers requests until ctx ends, and then waits for those in flight.
-func Serve(ctx context.Context, listener net.Listener, router *Router) error {
+func Serve(ctx context.Context, listener *Listener, router *Router) error {
 	server := &fasthttp.Server{
-		Handler:                      router.Handle,
+		Handler: func(ctx *fasthttp.RequestCtx) {
+			router.Handle(ctx)
+			if listener.Connections() > maxKeptConnections {
+				ctx.SetConnectionClose()
+			}
+		},
 		ErrorHandler:                 answerUnparsed,
-		Concurrency:                  maxConnections,
+		Concurrency:                  2 * maxConnections, // out of reach: its own refusal is not a problem+json
 		ReadBufferSize:               maxHeaderBytes,
 		ReadTimeout:                  readTimeout,
 		IdleTimeout:                  idleTimeout,

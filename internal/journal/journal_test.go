@@ -25,7 +25,7 @@ func serve(t *testing.T) *apiclient.Client {
 	must(t, err)
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		_ = httpapi.Serve(t.Context(), listener, httpapi.NewRouter(Routes(cells), "token", slog.Default(), prometheus.NewRegistry()))
+		_ = httpapi.Serve(t.Context(), httpapi.NewListener(listener), httpapi.NewRouter(Routes(cells), "token", slog.Default(), prometheus.NewRegistry()))
 	})
 	t.Cleanup(func() { serving.Wait(); _ = cells.Close() })
 	return apiclient.New("http://"+listener.Addr().String(), "token")

@@ -20,6 +20,15 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 	if err := retry.Do(ctx, func() error { return p.Events.Refresh(ctx) }, func(error) {}); err != nil {
 		return err
 	}
+	// Read before the cuts, which must land beyond every checkpoint. One that does not has reused a sequence.
+	var before progress.Marks
+	err := retry.Do(ctx, func() (err error) {
+		before, err = progress.Load(ctx, p.Cells, progress.Sketched, progress.Archived)
+		return err
+	}, func(error) {})
+	if err != nil {
+		return err
+	}
 	work := map[event.Shard][]config.Role{}
 	for shard, stream := range p.Events.View().Streams {
 		if stream.Damage != "" {
@@ -28,17 +37,17 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 		work[shard] = []config.Role{config.Aggregate, config.Sink}
 	}
 	defer p.Monitor.Look(ctx) // so that status shows the lag gone
-	return p.cutAndWait(ctx, work)
+	return p.cutAndWait(ctx, work, before)
 }
 
 // Drain is Flush for only what this instance owns, before it stops.
 func (p *Pipeline) Drain(ctx context.Context) error {
 	work := p.owned()
 	maps.DeleteFunc(work, func(shard event.Shard, _ []config.Role) bool { return p.Events.View().Streams[shard].Damage != "" })
-	return p.cutAndWait(ctx, work)
+	return p.cutAndWait(ctx, work, nil)
 }
 
-func (p *Pipeline) cutAndWait(ctx context.Context, work map[event.Shard][]config.Role) error {
+func (p *Pipeline) cutAndWait(ctx context.Context, work map[event.Shard][]config.Role, before progress.Marks) error {
 	cuts := map[event.Shard]*uint64{}
 	var cutting errgroup.Group
 	for shard := range work {
@@ -55,6 +64,11 @@ func (p *Pipeline) cutAndWait(ctx context.Context, work map[event.Shard][]config
 	}
 	if err := cutting.Wait(); err != nil {
 		return err
+	}
+	for shard, cut := range cuts {
+		if *cut != 0 && *cut <= max(before[progress.Sketched][shard].Sequence, before[progress.Archived][shard].Sequence) {
+			return fmt.Errorf("the log of partition %d is damaged: it ends before its checkpoints, so records are missing", shard.Partition())
+		}
 	}
 	var cause error
 	for start := time.Now(); len(work) > 0; {

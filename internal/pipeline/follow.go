@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,25 +29,33 @@ const (
 
 var errCaughtUp = errors.New("a reader that was stuck has caught up")
 
-// A gap is also what a second owner sees when the first has trimmed the log,
-// so it is damage only if it is still there with fresh checkpoints, again and again.
-const gapsThatMeanDamage = 6
+// A gap is also what a second owner sees when the first has trimmed the log, and
+// what a deposed NATS leader shows for a few seconds. It is damage only if it
+// is still there after this long, with fresh checkpoints.
+func (p *Pipeline) damageAfter() time.Duration {
+	if p.Events.Replicas() > 1 {
+		return 15 * time.Second
+	}
+	return 500 * time.Millisecond
+}
 
 // follow runs a shard's readers from their checkpoints until ctx ends.
 func (p *Pipeline) follow(ctx context.Context, shard event.Shard, roles []config.Role) {
-	defer p.metrics.lookBack.DeleteLabelValues(strconv.Itoa(shard.Partition()))
 	var backoff retry.Backoff
-	for gaps := 0; ; {
+	for gapSince := (time.Time{}); ; {
 		start := time.Now()
 		err := p.resume(ctx, shard, roles)
+		gap, isGap := errors.AsType[*eventlog.GapError](err)
 		if time.Since(start) > apartFor {
-			gaps, backoff = 0, retry.Backoff{}
+			gapSince, backoff = time.Time{}, retry.Backoff{}
 		}
-		if gap, ok := errors.AsType[*eventlog.GapError](err); ok {
-			if gaps++; gaps >= gapsThatMeanDamage {
-				p.reportDamage(ctx, shard, gap)
-			}
-		} else if ctx.Err() == nil && !errors.Is(err, errCaughtUp) {
+		switch {
+		case isGap && gapSince.IsZero():
+			gapSince = time.Now()
+		case isGap && start.Sub(gapSince) >= p.damageAfter():
+			p.reportDamage(ctx, shard, gap)
+		case !isGap && ctx.Err() == nil && !errors.Is(err, errCaughtUp):
+			gapSince = time.Time{}
 			p.Events.Log.Warn("cannot read a shard yet; retrying", "shard", shard, "error", err)
 		}
 		if backoff.Wait(ctx) != nil {
@@ -125,12 +133,14 @@ type feed struct {
 	subscribers []*subscriber
 	// rejoinAt is set on the feed of a reader that was stuck.
 	rejoinAt time.Time
+	reach    atomic.Int64 // the judge's, as a time.Duration
 }
 
 func (f *feed) run(ctx context.Context) error {
 	j := judge.New()
-	lookBack := f.metrics.lookBack.WithLabelValues(strconv.Itoa(f.shard.Partition()))
-	lookBack.Set(j.Reach().Seconds())
+	f.reach.Store(int64(j.Reach()))
+	f.metrics.feeds.Store(f, nil)
+	defer f.metrics.feeds.Delete(f)
 	return f.Events.Read(ctx, f.shard, firstNeeded(f.subscribers), func(message eventlog.Message) error {
 		ruling, err := j.Judge(message.Sequence, message.Stamp, message.Data)
 		if err != nil {
@@ -138,7 +148,7 @@ func (f *feed) run(ctx context.Context) error {
 		}
 		ruling.HasBacklog = message.HasBacklog
 		f.metrics.takeFilterStats(&j.Filter)
-		lookBack.Set(j.Reach().Seconds())
+		f.reach.Store(int64(j.Reach()))
 		for i := len(f.subscribers) - 1; i >= 0; i-- {
 			if err := f.deliver(ctx, i, ruling); err != nil {
 				return err

@@ -45,7 +45,7 @@ type Options struct {
 // Pipeline runs this instance's readers.
 type Pipeline struct {
 	Options
-	metrics metrics
+	metrics *metrics
 }
 
 // New returns a Pipeline.

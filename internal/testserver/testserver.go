@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -178,15 +179,21 @@ func (s *Server) WantCount(video, resource string, want int64) {
 	}
 }
 
-// FreeAddress returns a loopback address that nothing listens on.
+var portsTaken atomic.Int64
+
+// FreeAddress returns a loopback address that nothing listens on. It is below the
+// ports that the kernel hands out, so it stays free while a server starts or restarts.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	const firstPort, blocks, portsInBlock = 11000, 101, 200
+	for range portsInBlock {
+		port := firstPort + os.Getpid()%blocks*portsInBlock + int(portsTaken.Add(1))%portsInBlock
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && listener.Close() == nil {
+			return listener.Addr().String()
+		}
 	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
+	t.Fatal("no port is free")
+	return ""
 }
 
 // Eventually polls check until it passes, and fails the test with its last error after limit.

@@ -85,7 +85,7 @@ func start(t testing.TB, s store.Store, c *clock) *instance {
 	in := &instance{t: t, url: "http://" + listener.Addr().String(), registry: prometheus.NewRegistry()}
 	in.Service = query.New(query.Options{Cells: s, Catalog: catalog.New(s, quiet), Log: quiet, Registry: in.registry, Now: c.now})
 	in.router = httpapi.NewRouter(in.Routes(), testserver.Token, quiet, in.registry)
-	in.background(func(ctx context.Context) error { return httpapi.Serve(ctx, listener, in.router) })
+	in.background(func(ctx context.Context) error { return httpapi.Serve(ctx, httpapi.NewListener(listener), in.router) })
 	t.Cleanup(client.CloseIdleConnections) // or the shutdown waits for those that were never used
 	return in
 }

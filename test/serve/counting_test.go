@@ -125,6 +125,7 @@ func TestRepartitioningKeepsCountsAndMergesViewers(t *testing.T) {
 	if output, code := testserver.Run(t, append(s.Args, "--partitions", "4")...); code == 0 || !strings.Contains(output, "viewtally repartition --partitions 4") {
 		t.Fatalf("another partition count gave exit %d: %s", code, output)
 	}
+	wantRefusal(t, []string{"repartition", "--data-dir", s.DataDir, "--partitions", "4", "--namespace", "typo"}, "no log in namespace typo")
 	if output, code := testserver.Run(t, "repartition", "--data-dir", s.DataDir, "--partitions", "4"); code != 0 {
 		t.Fatalf("repartition gave exit %d: %s", code, output)
 	}
@@ -146,4 +147,7 @@ func TestRepartitioningKeepsCountsAndMergesViewers(t *testing.T) {
 	})
 	s.MustFlush()
 	s.WantCount("v", "views", 50_000)
+	if seconds := metric(t, s, `viewtally_lookback_seconds{partition="0"}`); seconds != 120 {
+		t.Errorf("the look-back is %v s", seconds)
+	}
 }
