@@ -206,7 +206,7 @@ func (e *Edge) commit(b *batch, view *eventlog.View) error {
 		committing.Go(func() error { return e.commitShare(b, view, partition) })
 	}
 	if committing.Wait() != nil {
-		return e.unconfirmed()
+		return errUnconfirmed
 	}
 	return nil
 }
@@ -221,10 +221,8 @@ func (e *Edge) commitShare(b *batch, view *eventlog.View, partition int) (err er
 		start = end.offset
 		if b.isKeyed {
 			sequence, err = e.committer.commitKeyed(view, partition, next, fmt.Sprintf("%s-%d-%d", hex.EncodeToString(b.id[:]), partition, number))
-		} else if t, refusal := e.committer.enqueue(view, partition, next, eventlog.Bulk); refusal != nil {
-			err = refusal
 		} else {
-			sequence, err = t.wait()
+			sequence, err = e.committer.commitShared(view, partition, next)
 		}
 		if err != nil {
 			return err

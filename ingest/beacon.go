@@ -26,23 +26,19 @@ type beaconScratch struct {
 var beaconScratches = sync.Pool{New: func() any { return new(beaconScratch) }}
 
 func (e *Edge) takeBeacon(ctx *fasthttp.RequestCtx, video []byte) error {
-	ticket, err := e.enqueueBeacon(ctx, video)
+	commit, err := e.enqueueBeacon(ctx, video)
 	if err != nil {
 		return err
 	}
-	if _, err := ticket.wait(); err != nil {
-		return e.unconfirmed()
-	}
-	ctx.SetStatusCode(fasthttp.StatusCreated)
-	return nil
+	return httpapi.Await(ctx, commit)
 }
 
 // enqueueBeacon is apart from the wait, so that a few scratches, hot in the CPU's cache, serve all connections.
-func (e *Edge) enqueueBeacon(ctx *fasthttp.RequestCtx, video []byte) (ticket, error) {
+func (e *Edge) enqueueBeacon(ctx *fasthttp.RequestCtx, video []byte) (*group, error) {
 	s := beaconScratches.Get().(*beaconScratch)
 	defer beaconScratches.Put(s)
 	if err := s.read(ctx, video); err != nil {
-		return ticket{}, err
+		return nil, err
 	}
 	c := &s.claim
 	c.address = e.addresses.Resolve(ctx)
@@ -58,11 +54,11 @@ func (e *Edge) enqueueBeacon(ctx *fasthttp.RequestCtx, video []byte) (ticket, er
 	e.stamp(c, view)
 	s.encoded = event.AppendEvent(s.encoded[:0], &c.Event)
 
-	t, err := e.committer.enqueue(view, event.PartitionOf(c.Viewer, view.Partitions), chunk{s.encoded, 1}, eventlog.Beacon)
+	commit, err := e.committer.enqueue(view, event.PartitionOf(c.Viewer, view.Partitions), chunk{s.encoded, 1}, eventlog.Beacon)
 	if err != nil {
-		return t, e.refusal(err)
+		return nil, e.refusal(err)
 	}
-	return t, nil
+	return commit, nil
 }
 
 func (s *beaconScratch) read(ctx *fasthttp.RequestCtx, video []byte) error {

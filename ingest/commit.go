@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,9 +15,14 @@ import (
 	"viewtally/config"
 	"viewtally/internal/event"
 	"viewtally/internal/eventlog"
+	"viewtally/internal/httpapi"
 )
 
-var errOverloaded = errors.New("the server is overloaded")
+var (
+	errOverloaded  = errors.New("the server is overloaded")
+	errUnconfirmed = httpapi.Unavailable(
+		"the log did not confirm within %s, so the outcome is unknown: retry with the same playbackId or Idempotency-Key", eventlog.CommitTimeout)
+)
 
 // A partition with this many full groups waiting would not confirm another in time.
 const mostWaitingGroups = 256
@@ -54,9 +60,11 @@ type lane struct {
 
 type group struct {
 	chunk
-	shard    event.Shard
-	opened   time.Time
-	isClosed bool
+	committer *committer
+	hasLeader atomic.Bool
+	shard     event.Shard
+	opened    time.Time
+	isClosed  bool
 	// The group lingers until it has enough requests, and then full is closed.
 	requests, enough int
 	full             chan struct{}
@@ -101,46 +109,37 @@ func (c *committer) limits(partitions int) event.Limits {
 	return limits
 }
 
-// ticket is a place in a group. Its holder must call wait.
-type ticket struct {
-	group *group
-	// The request that opens a group commits it, which spares a lone beacon a handover between goroutines.
-	leader *committer
-}
-
-// enqueue copies events into the partition's open group. After an error, they went nowhere.
-func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, priority eventlog.Priority) (ticket, error) {
+// enqueue copies events into the partition's open group, on which the caller must Wait. After an error, they went nowhere.
+func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, priority eventlog.Priority) (*group, error) {
 	shard, l := view.Generation.Shard(partition), &c.lanes[partition]
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t := ticket{group: l.last}
 	if g := l.last; g == nil || g.isClosed || g.shard != shard || len(g.data)+len(events.data) > eventlog.MaxRecordBytes {
 		if err := c.events.Admit(shard, priority); err != nil {
-			return ticket{}, err
+			return nil, err
 		}
 		if l.waiting >= mostWaitingGroups {
-			return ticket{}, errOverloaded
+			return nil, errOverloaded
 		}
-		t = ticket{&group{shard: shard, opened: time.Now(), done: make(chan struct{})}, c}
-		t.group.data, l.spare = event.AppendHeader(l.spare, event.Events, c.limits(view.Partitions)), nil
+		l.last = &group{committer: c, shard: shard, opened: time.Now(), done: make(chan struct{})}
+		l.last.data, l.spare = event.AppendHeader(l.spare, event.Events, c.limits(view.Partitions)), nil
 		if g != nil {
 			g.stopLingering()
-			t.group.previous = g.done
+			l.last.previous = g.done
 			// A commit costs as much CPU as twenty beacons. With half of the clients in
 			// each, one half is served while the other's syncs. A lone client never waits.
 			if g.requests > 1 {
-				t.group.enough = c.connections() / (2 * view.Partitions)
+				l.last.enough = c.connections() / (2 * view.Partitions)
 			}
 		}
-		l.last = t.group
 		l.waiting++
 	}
-	t.group.data = append(t.group.data, events.data...)
-	t.group.events += events.events
-	if t.group.requests++; t.group.requests == t.group.enough {
-		t.group.stopLingering()
+	l.last.data = append(l.last.data, events.data...)
+	l.last.events += events.events
+	if l.last.requests++; l.last.requests == l.last.enough {
+		l.last.stopLingering()
 	}
-	return t, nil
+	return l.last, nil
 }
 
 // stopLingering needs the lane's lock.
@@ -151,14 +150,14 @@ func (g *group) stopLingering() {
 	}
 }
 
-// wait returns once the group is durable, or is not known to be.
-func (t ticket) wait() (sequence uint64, err error) {
-	if t.leader != nil {
-		t.leader.lead(t.group)
-	} else {
-		<-t.group.done
+// Wait returns once the group is durable, or is not known to be. The first
+// caller commits it, which spares a handover between goroutines.
+func (g *group) Wait() error {
+	if g.hasLeader.CompareAndSwap(false, true) {
+		g.committer.lead(g)
 	}
-	return t.group.sequence, t.group.err
+	<-g.done
+	return g.err
 }
 
 func (c *committer) lead(g *group) {
@@ -182,26 +181,37 @@ func (c *committer) lead(g *group) {
 	l.waiting--
 	l.mu.Unlock()
 
-	g.sequence, g.err = c.append(g.opened, g.shard, event.Events, g.chunk, "")
+	g.sequence, g.err = c.append(g.opened, g.shard, event.Events, g.chunk, "", g.requests)
 
 	l.mu.Lock()
 	l.spare = g.data[:0]
 	l.mu.Unlock()
 }
 
+// commitShared commits part of a batch beside whatever else is waiting.
+func (c *committer) commitShared(view *eventlog.View, partition int, events chunk) (sequence uint64, err error) {
+	g, err := c.enqueue(view, partition, events, eventlog.Bulk)
+	if err != nil {
+		return 0, err
+	}
+	err = g.Wait()
+	return g.sequence, err
+}
+
 // commitKeyed gives events a record of their own, which the broker stores once however often it comes.
 func (c *committer) commitKeyed(view *eventlog.View, partition int, events chunk, id string) (sequence uint64, err error) {
 	events.data = append(event.AppendHeader(nil, event.KeyedEvents, c.limits(view.Partitions)), events.data...)
-	return c.append(time.Now(), view.Generation.Shard(partition), event.KeyedEvents, events, id)
+	return c.append(time.Now(), view.Generation.Shard(partition), event.KeyedEvents, events, id, 1)
 }
 
-func (c *committer) append(since time.Time, shard event.Shard, t event.RecordType, record chunk, id string) (sequence uint64, err error) {
+func (c *committer) append(since time.Time, shard event.Shard, t event.RecordType, record chunk, id string, requests int) (sequence uint64, err error) {
 	ctx, cancel := context.WithDeadline(context.Background(), since.Add(eventlog.CommitTimeout))
 	defer cancel()
 	start := time.Now()
 	if sequence, err = c.events.Append(ctx, shard, t, record.data, id); err != nil {
 		c.warning.Do(func() { c.log.Warn("the log did not confirm events; answering 503", "error", err) })
-		return 0, err
+		c.refused.WithLabelValues("log_unavailable").Add(float64(requests))
+		return 0, errUnconfirmed
 	}
 	c.latency.Observe(time.Since(start).Seconds())
 	c.accepted.Add(float64(record.events))

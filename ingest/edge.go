@@ -73,11 +73,12 @@ func New(options Options) (*Edge, error) {
 // Routes returns the edge's routes, the busiest first.
 func (e *Edge) Routes() []httpapi.Route {
 	const views = "/api/v1/videos/{videoId}/views"
+	isExpress := !e.Counting.RequireCatalog // the catalogue may have to ask the store
 	return []httpapi.Route{
-		{Method: fasthttp.MethodPost, Path: views, Access: httpapi.Public, Handle: e.takeBeacon},
-		{Method: fasthttp.MethodPut, Path: views, Access: httpapi.Public, Handle: e.takeBeacon},
+		{Method: fasthttp.MethodPost, Path: views, Access: httpapi.Public, Express: isExpress, Handle: e.takeBeacon},
+		{Method: fasthttp.MethodPut, Path: views, Access: httpapi.Public, Express: isExpress, Handle: e.takeBeacon},
 		{Method: fasthttp.MethodPost, Path: "/api/v1/events", Access: httpapi.Token, Handle: e.takeBatch},
-		{Method: fasthttp.MethodGet, Path: "/api/v1/whoami", Access: httpapi.Public, Handle: e.whoami},
+		{Method: fasthttp.MethodGet, Path: "/api/v1/whoami", Access: httpapi.Public, Express: true, Handle: e.whoami},
 		player.Route(),
 	}
 }
@@ -168,11 +169,6 @@ func (e *Edge) refusal(cause error) error {
 	problem := httpapi.Unavailable("nothing was stored, because %v", cause)
 	problem.Type = notStoredType
 	return problem
-}
-
-func (e *Edge) unconfirmed() error {
-	e.committer.refused.WithLabelValues("log_unavailable").Inc()
-	return httpapi.Unavailable("the log did not confirm within %s, so the outcome is unknown: retry with the same playbackId or Idempotency-Key", eventlog.CommitTimeout)
 }
 
 func replyAccepted(ctx *fasthttp.RequestCtx, events int) {

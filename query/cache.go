@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"viewtally/internal/httpapi"
 	"viewtally/internal/readcache"
 )
 
@@ -34,8 +35,15 @@ func newMeteredCache[V any](requests *prometheus.CounterVec, name string, capaci
 	}
 }
 
-func (c *meteredCache[V]) get(key []byte) readcache.Result[V] {
-	result := c.Get(context.Background(), key)
+// get gives the error httpapi.ErrWouldWait if the key is not at hand and the caller cannot wait.
+func (c *meteredCache[V]) get(key []byte, canWait bool) readcache.Result[V] {
+	result, ok := c.Peek(key)
+	if !ok && !canWait {
+		return readcache.Result[V]{Err: httpapi.ErrWouldWait}
+	}
+	if !ok {
+		result = c.Get(context.Background(), key)
+	}
 	c.observe(result.Hit)
 	return result
 }

@@ -45,27 +45,27 @@ type counts [event.Kinds]counted
 
 // Counts returns a video's totals, or ErrUnknownVideo.
 func (s *Service) Counts(_ context.Context, video string) (Counts, error) {
-	totals, viewers, err := s.countsWithViewers([]byte(video))
+	totals, viewers, err := s.countsWithViewers([]byte(video), true)
 	if err != nil {
 		return Counts{}, err
 	}
 	return Counts{Views: totals[event.View].count, Likes: totals[event.Like].count, Comments: totals[event.Comment].count, Viewers: viewers.count}, nil
 }
 
-func (s *Service) countsOf(video []byte) (*counts, error) {
-	result := s.counts.get(video)
+func (s *Service) countsOf(video []byte, canWait bool) (*counts, error) {
+	result := s.counts.get(video, canWait)
 	if result.Err == nil && result.Value == nil {
 		return nil, ErrUnknownVideo
 	}
 	return result.Value, result.Err
 }
 
-func (s *Service) countsWithViewers(video []byte) (*counts, counted, error) {
-	totals, err := s.countsOf(video)
+func (s *Service) countsWithViewers(video []byte, canWait bool) (*counts, counted, error) {
+	totals, err := s.countsOf(video, canWait)
 	if err != nil {
 		return nil, counted{}, err
 	}
-	viewers := s.viewers.get(video)
+	viewers := s.viewers.get(video, canWait)
 	// The two were read at different moments.
 	if viewers.Value.count > totals[event.View].count {
 		viewers.Value = totals[event.View]
@@ -75,7 +75,7 @@ func (s *Service) countsWithViewers(video []byte) (*counts, counted, error) {
 
 func (s *Service) getCount(kind event.Kind) httpapi.Handler {
 	return func(ctx *fasthttp.RequestCtx, video []byte) error {
-		totals, err := s.countsOf(video)
+		totals, err := s.countsOf(video, httpapi.CanWait(ctx))
 		if err == nil {
 			totals[kind].send(ctx)
 		}
@@ -84,7 +84,7 @@ func (s *Service) getCount(kind event.Kind) httpapi.Handler {
 }
 
 func (s *Service) getViewers(ctx *fasthttp.RequestCtx, video []byte) error {
-	_, viewers, err := s.countsWithViewers(video)
+	_, viewers, err := s.countsWithViewers(video, httpapi.CanWait(ctx))
 	if err == nil {
 		viewers.send(ctx)
 	}

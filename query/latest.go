@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,7 @@ type latest struct {
 
 // Latest returns a page of the READY videos added in the last 30 days. Pages count from 1.
 func (s *Service) Latest(_ context.Context, page, pageSize int) (LatestPage, error) {
-	found, _, err := s.latestPage(page, pageSize)
+	found, _, err := s.latestPage(page, pageSize, true)
 	if err != nil {
 		return LatestPage{}, err
 	}
@@ -59,7 +60,7 @@ func (s *Service) Latest(_ context.Context, page, pageSize int) (LatestPage, err
 }
 
 func (s *Service) getLatest(ctx *fasthttp.RequestCtx, _ []byte) error {
-	found, stale, err := s.latestPage(intParameter(ctx, "page", 1), intParameter(ctx, "pageSize", defaultPageSize))
+	found, stale, err := s.latestPage(intParameter(ctx, "page", 1), intParameter(ctx, "pageSize", defaultPageSize), httpapi.CanWait(ctx))
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (s *Service) getLatest(ctx *fasthttp.RequestCtx, _ []byte) error {
 	return nil
 }
 
-func (s *Service) latestPage(page, size int) (found *madePage, stale bool, err error) {
+func (s *Service) latestPage(page, size int, canWait bool) (found *madePage, stale bool, err error) {
 	if page < 1 || page > maxPage {
 		return nil, false, errPage
 	}
@@ -82,9 +83,9 @@ func (s *Service) latestPage(page, size int) (found *madePage, stale bool, err e
 		s.latest.revision.Store(revision)
 	}
 	var key [5]byte
-	result := s.latest.pages.get(binary.BigEndian.AppendUint32(append(key[:0], byte(size)), uint32(page)))
-	if result.Err == nil {
-		return result.Value, false, nil
+	result := s.latest.pages.get(binary.BigEndian.AppendUint32(append(key[:0], byte(size)), uint32(page)), canWait)
+	if result.Err == nil || errors.Is(result.Err, httpapi.ErrWouldWait) {
+		return result.Value, false, result.Err
 	}
 	front := s.latest.front.Load()
 	if front != nil && min(page*size, front.Total) <= len(front.Items) && (!result.Known || front.made.After(result.Value.made)) {

@@ -72,7 +72,7 @@ func New(options Options) *Service {
 // Routes returns the role's part of the API.
 func (s *Service) Routes() []httpapi.Route {
 	get := func(path string, handle httpapi.Handler) httpapi.Route {
-		return httpapi.Route{Method: fasthttp.MethodGet, Path: path, Access: httpapi.Public, Handle: handle}
+		return httpapi.Route{Method: fasthttp.MethodGet, Path: path, Access: httpapi.Public, Express: true, Handle: handle}
 	}
 	private := func(method, path string, handle httpapi.Handler) httpapi.Route {
 		return httpapi.Route{Method: method, Path: path, Access: httpapi.Token, Handle: handle}
@@ -82,7 +82,7 @@ func (s *Service) Routes() []httpapi.Route {
 		get("/api/v1/videos/{videoId}/likes", s.getCount(event.Like)),
 		get("/api/v1/videos/{videoId}/comments", s.getCount(event.Comment)),
 		get("/api/v1/videos/{videoId}/viewers", s.getViewers),
-		get("/api/v1/views", s.getManyViews),
+		{Method: fasthttp.MethodGet, Path: "/api/v1/views", Access: httpapi.Public, Handle: s.getManyViews},
 		get("/api/v1/videos/trending", s.getTrending),
 		get("/api/v1/videos/latest", s.getLatest),
 		private(fasthttp.MethodGet, "/api/v1/videos/{videoId}/history", s.getHistory),

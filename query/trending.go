@@ -84,7 +84,7 @@ func (t *trending) age() time.Duration { return time.Since(*t.checked.Load()) }
 
 // Trending returns the 1 to 10 most viewed READY videos of the last 1, 7 or 30 days.
 func (s *Service) Trending(ctx context.Context, days, limit int) ([]TrendingVideo, error) {
-	current, window, err := s.trendsFor(ctx, days, limit)
+	current, window, err := s.trendsFor(ctx, days, limit, true)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (s *Service) Trending(ctx context.Context, days, limit int) ([]TrendingVide
 
 func (s *Service) getTrending(ctx *fasthttp.RequestCtx, _ []byte) error {
 	limit := intParameter(ctx, "limit", defaultLimit)
-	current, window, err := s.trendsFor(context.Background(), intParameter(ctx, "intervalDays", defaultDays), limit)
+	current, window, err := s.trendsFor(context.Background(), intParameter(ctx, "intervalDays", defaultDays), limit, httpapi.CanWait(ctx))
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (s *Service) getTrending(ctx *fasthttp.RequestCtx, _ []byte) error {
 	return nil
 }
 
-func (s *Service) trendsFor(ctx context.Context, days, limit int) (current *trends, window int, err error) {
+func (s *Service) trendsFor(ctx context.Context, days, limit int, canWait bool) (current *trends, window int, err error) {
 	if window, err = windowOf(days); err != nil {
 		return nil, 0, err
 	}
@@ -113,6 +113,9 @@ func (s *Service) trendsFor(ctx context.Context, days, limit int) (current *tren
 	}
 	revision := s.Catalog.Revision()
 	if s.trending.isWorthRefreshing(revision) {
+		if !canWait {
+			return nil, 0, httpapi.ErrWouldWait
+		}
 		err = s.refreshEagerly(ctx, revision)
 	}
 	if current = s.trending.current.Load(); current == nil {

@@ -15,6 +15,9 @@ import (
 // Bodies up to this size have arrived before the handler starts. Larger ones are streamed.
 const prefetchedBytes = 8 << 10
 
+// chunked is the Content-Length that fasthttp gives a body of unknown size.
+const chunked = -1
+
 // A caller with the token may take this long to send a large body.
 const uploadTimeout = time.Minute
 
@@ -37,6 +40,10 @@ func ReadBody(ctx *fasthttp.RequestCtx, into *bytes.Buffer, limit int) error {
 	declared := ctx.Request.Header.ContentLength()
 	if declared > limit {
 		return tooLarge(limit)
+	}
+	if ctx.RequestBodyStream() == nil { // the express lane has it whole
+		into.Write(ctx.PostBody())
+		return nil
 	}
 	if !hasStreamedBody(ctx) && len(ctx.Request.Header.ContentEncoding()) == 0 {
 		_, err := into.ReadFrom(ctx.RequestBodyStream()) // from memory, and with no allocation
@@ -77,11 +84,11 @@ func unpack(into *bytes.Buffer, from io.Reader, encoding []byte, limit int) (err
 }
 
 func hasBody(ctx *fasthttp.RequestCtx) bool {
-	return ctx.Request.Header.ContentLength() != 0 && ctx.RequestBodyStream() != nil
+	length := ctx.Request.Header.ContentLength()
+	return length > 0 || length == chunked
 }
 
 func hasStreamedBody(ctx *fasthttp.RequestCtx) bool {
-	const chunked = -1
 	length := ctx.Request.Header.ContentLength()
 	return (length == chunked || length > prefetchedBytes) && ctx.RequestBodyStream() != nil
 }

@@ -15,7 +15,10 @@ func allowOrigin(ctx *fasthttp.RequestCtx) {
 		// Also without an Origin, or a CDN would serve that reply to pages.
 		header.Set(fasthttp.HeaderVary, fasthttp.HeaderOrigin)
 	}
-	origin := ctx.Request.Header.Peek(fasthttp.HeaderOrigin)
+	echoOrigin(header, ctx.Request.Header.Peek(fasthttp.HeaderOrigin))
+}
+
+func echoOrigin(header *fasthttp.ResponseHeader, origin []byte) {
 	if len(origin) == 0 {
 		return
 	}

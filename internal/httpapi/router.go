@@ -41,7 +41,9 @@ type Route struct {
 	// Path may hold one segment in braces, such as {videoId}.
 	Path   string
 	Access Access
-	Handle Handler
+	// Express marks a handler that waits only through Await, or when CanWait says so.
+	Express bool
+	Handle  Handler
 }
 
 type route struct {
@@ -76,19 +78,22 @@ func NewRouter(routes []Route, token string, log *slog.Logger, registry promethe
 // AlsoAccept adds a token, unless it is empty. Call it before Serve.
 func (r *Router) AlsoAccept(token string) { r.tokens = append(r.tokens, token) }
 
-// Handle is the server's handler.
+// Handle answers a request that has a goroutine of its own.
 func (r *Router) Handle(ctx *fasthttp.RequestCtx) {
 	meter := r.unmatched
-	defer func() {
-		if cause := recover(); cause != nil {
-			r.log.Error("request handler panicked", "cause", cause, "stack", string(debug.Stack()))
-			ctx.Response.Reset()
-			ctx.SetConnectionClose()
-			Errorf(fasthttp.StatusInternalServerError, "viewtally has a bug: see its log").write(ctx)
+	if route, id := r.find(ctx); route == nil {
+		r.finish(ctx, "", r.answerOtherMethod(ctx, ctx.URI().PathOriginal()))
+	} else {
+		meter = route.meter
+		_ = r.serve(ctx, route, id) // it can wait here
+		if c, ok := ctx.Conn().(*conn); ok && route.Express {
+			c.requestsToGo--
 		}
-		meter.observe(ctx.Response.StatusCode(), time.Since(ctx.Time()))
-	}()
+	}
+	meter.observe(ctx.Response.StatusCode(), time.Since(ctx.Time()))
+}
 
+func (r *Router) find(ctx *fasthttp.RequestCtx) (found *route, id []byte) {
 	// Path() would decode %2F and collapse segments, which changes ids.
 	path := ctx.URI().PathOriginal()
 	method := ctx.Method()
@@ -100,12 +105,27 @@ func (r *Router) Handle(ctx *fasthttp.RequestCtx) {
 			continue
 		}
 		if id, ok := route.match(path); ok {
-			meter = route.meter
-			r.finish(ctx, route.Path, r.call(ctx, route, id))
-			return
+			return route, id
 		}
 	}
-	r.finish(ctx, "", r.answerOtherMethod(ctx, path))
+	return nil, nil
+}
+
+// serve fills in the reply, unless it returns ErrWouldWait.
+func (r *Router) serve(ctx *fasthttp.RequestCtx, route *route, id []byte) error {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.log.Error("request handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			ctx.Response.Reset()
+			Errorf(fasthttp.StatusInternalServerError, "viewtally has a bug: see its log").write(ctx)
+		}
+	}()
+	err := r.call(ctx, route, id)
+	if errors.Is(err, ErrWouldWait) {
+		return err
+	}
+	r.finish(ctx, route.Path, err)
+	return nil
 }
 
 func (r *Router) call(ctx *fasthttp.RequestCtx, route *route, id []byte) (err error) {

@@ -27,6 +27,7 @@ func Serve(ctx context.Context, listener *Listener, router *Router) error {
 				ctx.SetConnectionClose()
 			}
 		},
+		ConnState:                    func(c net.Conn, state fasthttp.ConnState) { c.(*conn).isIdle = state == fasthttp.StateIdle },
 		ErrorHandler:                 answerUnparsed,
 		Concurrency:                  2 * maxConnections, // out of reach: its own refusal is not a problem+json
 		ReadBufferSize:               maxHeaderBytes,
@@ -41,20 +42,28 @@ func Serve(ctx context.Context, listener *Listener, router *Router) error {
 		CloseOnShutdown:              true,
 		Logger:                       silent{},
 	}
-	served := make(chan error, 1)
-	go func() { served <- server.Serve(listener) }()
-	select {
-	case err := <-served:
+	back := returns{listener, make(chan *conn)}
+	express, err := startExpressLane(router, back)
+	if err != nil {
 		return err
+	}
+	listener.express = express
+	served := make(chan error, 2)
+	for _, from := range []net.Listener{listener, back} {
+		go func() { served <- server.Serve(from) }()
+	}
+	select {
+	case err = <-served:
 	case <-ctx.Done():
 	}
+	express.stop()
+	_ = listener.Close() // the shutdown below misses one that Serve has not taken yet
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
-	if err := server.ShutdownWithContext(drain); err != nil {
+	if server.ShutdownWithContext(drain) != nil {
 		router.log.Warn("some requests were still open at shutdown")
 	}
-	_ = listener.Close() // for a shutdown that came before Serve took the listener
-	return nil
+	return err
 }
 
 // silent drops fasthttp's log, whose lines hold client addresses.

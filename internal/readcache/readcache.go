@@ -71,6 +71,14 @@ func (c *Cache[V]) Get(ctx context.Context, key []byte) Result[V] {
 	return e.await(mine)
 }
 
+// Peek is Get if that would neither read nor wait.
+func (c *Cache[V]) Peek(key []byte) (result Result[V], ok bool) {
+	if e := c.find(key); e != nil && e.loaded.Load() && c.usable(e) {
+		return e.await(false), true
+	}
+	return result, false
+}
+
 // GetAll is Get for many keys, with one call of the Loader.
 func (c *Cache[V]) GetAll(ctx context.Context, keys [][]byte) []Result[V] {
 	entries, mine := make([]*entry[V], len(keys)), make([]bool, len(keys))

@@ -125,6 +125,10 @@ func TestSlowClientsAreCutOffAndDelayNobody(t *testing.T) {
 	var slow []*net.TCPConn
 	for i := range 90 {
 		conn := dial(t, s)
+		if i%2 == 0 { // a connection that has had a reply is served another way
+			fmt.Fprint(conn, "GET /api/v1/whoami HTTP/1.1\r\nHost: h\r\n\r\n")
+			readReply(t, conn).want(t, 200)
+		}
 		fmt.Fprint(conn, "POST /api/v1/videos/slow/views HTTP/1.1\r\nHost: h\r\n", [...]string{"", "Content-Length: 100\r\n\r\n{", "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n"}[i%3])
 		slow = append(slow, conn)
 	}

@@ -1,0 +1,135 @@
+package httpapi
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// The express lane serves beacons and cached reads from an event loop, with no
+// goroutine or buffer for a connection. On two cores that is a fifth faster
+// than fasthttp's server, whose cost is mostly waking goroutines on cold caches.
+//
+// It takes only the plain case: a kept-alive connection, on which one small
+// request has arrived whole, for a route that need not wait. It uses fasthttp's
+// parser and the same handlers. For all else it hands the connection to
+// fasthttp's server, which sends it back after some plain requests.
+
+// ErrWouldWait is what the handler of an Express route returns, having changed
+// nothing, if it needs to wait when CanWait is false. It is then called again, and may.
+var ErrWouldWait = errors.New("the request needs a goroutine of its own")
+
+// CanWait is false while a handler runs on the express lane.
+func CanWait(ctx *fasthttp.RequestCtx) bool {
+	_, isExpress := ctx.Conn().(*exchange)
+	return !isExpress
+}
+
+// Promise is an outcome that many requests share. Equal values are the same outcome.
+type Promise interface {
+	// Wait returns nil or a *Problem. It may be called any number of times, also at once.
+	Wait() error
+}
+
+// Await answers with an empty 201 once the promise is kept. Return its result from the handler.
+func Await(ctx *fasthttp.RequestCtx, promise Promise) error {
+	ctx.SetStatusCode(fasthttp.StatusCreated)
+	if x, isExpress := ctx.Conn().(*exchange); isExpress {
+		x.promise = promise
+		return nil
+	}
+	return promise.Wait()
+}
+
+// exchange turns a request's bytes into a reply's, one at a time. Handlers see it as their connection.
+type exchange struct {
+	net.Conn // nil: a handler may ask only for the addresses
+	peer     *peer
+	router   *Router
+
+	ctx     fasthttp.RequestCtx
+	input   bytes.Reader
+	parser  *bufio.Reader
+	promise Promise
+	reply   []byte
+}
+
+func newExchange(router *Router) *exchange {
+	return &exchange{router: router, parser: bufio.NewReaderSize(nil, maxHeaderBytes)}
+}
+
+func (x *exchange) LocalAddr() net.Addr  { return x.peer.local }
+func (x *exchange) RemoteAddr() net.Addr { return x.peer.remote }
+
+// postponed is what a reply needs once its promise is settled.
+type postponed struct {
+	promise Promise
+	meter   *meter
+	since   time.Time
+	origin  []byte
+}
+
+// serve returns the reply, or sets later.promise, or reports that the request is not for this lane.
+func (x *exchange) serve(request []byte, from *peer, later *postponed) (reply []byte, ok bool) {
+	ctx := &x.ctx
+	x.peer, x.promise = from, nil
+	ctx.Init2(x, silent{}, false)
+	ctx.Response.Reset()
+	if !x.parse(request) {
+		return nil, false
+	}
+	route, id := x.router.find(ctx)
+	if route == nil || !route.Express || x.router.serve(ctx, route, id) != nil {
+		return nil, false
+	}
+	if x.promise != nil {
+		*later = postponed{x.promise, route.meter, ctx.Time(), append(later.origin[:0], ctx.Request.Header.Peek(fasthttp.HeaderOrigin)...)}
+		return nil, true
+	}
+	return x.render(route.meter, time.Since(ctx.Time())), true
+}
+
+func (x *exchange) parse(request []byte) (isPlain bool) {
+	x.input.Reset(request)
+	x.parser.Reset(&x.input)
+	x.ctx.Request.Reset()
+	header := &x.ctx.Request.Header
+	if header.Read(x.parser) != nil {
+		return false
+	}
+	const noLength = -2
+	length, rest := header.ContentLength(), x.parser.Buffered()+x.input.Len()
+	x.ctx.Request.SetBodyRaw(request[len(request)-rest:])
+	isWhole := length == rest || (length == noLength && rest == 0)
+	hasPlainBody := length <= prefetchedBytes && len(header.ContentEncoding()) == 0 && !x.ctx.Request.MayContinue()
+	hasPlainTarget := len(header.Host()) > 0 && bytes.IndexByte(header.Host(), '@') < 0 && bytes.HasPrefix(header.RequestURI(), []byte("/"))
+	return isWhole && hasPlainBody && hasPlainTarget && header.IsHTTP11() && !header.ConnectionClose() && !header.IsHead()
+}
+
+// settle returns the reply to a postponed request.
+func (x *exchange) settle(request *postponed, outcome error, now time.Time, isLast bool) []byte {
+	ctx := &x.ctx
+	ctx.Response.Reset()
+	echoOrigin(&ctx.Response.Header, request.origin)
+	ctx.SetStatusCode(fasthttp.StatusCreated)
+	if problem, ok := errors.AsType[*Problem](outcome); ok {
+		problem.write(ctx)
+	}
+	if isLast {
+		ctx.SetConnectionClose()
+	}
+	return x.render(request.meter, now.Sub(request.since))
+}
+
+func (x *exchange) render(meter *meter, took time.Duration) []byte {
+	response := &x.ctx.Response
+	meter.observe(response.StatusCode(), took)
+	response.Header.SetNoDefaultContentType(true)
+	response.Header.SetContentLength(len(response.Body()))
+	x.reply = append(response.Header.AppendBytes(x.reply), response.Body()...)
+	return x.reply
+}

@@ -1,0 +1,115 @@
+package httpapi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// poller tells a loop which sockets have input, and brings it work from other
+// goroutines. Its epoll descriptor is itself watched by Go's runtime, so waiting blocks no thread.
+type poller struct {
+	file     *os.File
+	raw      syscall.RawConn
+	epoll    int
+	doorbell int
+	deadline time.Time
+
+	events [64]unix.EpollEvent
+	ready  int
+	poll   func(fd uintptr) bool // bound once, so that no wait allocates
+
+	mu       sync.Mutex
+	posted   []func()
+	isClosed bool
+}
+
+func newPoller() (*poller, error) {
+	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	doorbell, doorbellErr := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	// Edge-triggered, so that it need not be read.
+	ring := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: int32(doorbell)}
+	if err := errors.Join(epollErr, doorbellErr, unix.SetNonblock(epoll, true), unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, doorbell, &ring)); err != nil {
+		return nil, fmt.Errorf("set up epoll: %w", err)
+	}
+	p := &poller{file: os.NewFile(uintptr(epoll), "epoll"), epoll: epoll, doorbell: doorbell}
+	p.poll = func(fd uintptr) bool {
+		n, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+		p.ready = max(int(n), 0)
+		return n != 0
+	}
+	var err error
+	if p.raw, err = p.file.SyscallConn(); err == nil {
+		err = p.file.SetReadDeadline(time.Time{}) // fails if the runtime cannot watch it
+	}
+	return p, err
+}
+
+func (p *poller) add(fd int32) error {
+	return unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, int(fd), &unix.EpollEvent{Events: unix.EPOLLIN, Fd: fd})
+}
+
+func (p *poller) remove(fd int32) { _ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_DEL, int(fd), nil) }
+
+// wait returns when a socket has input, work is posted or the deadline comes.
+func (p *poller) wait(deadline time.Time) []unix.EpollEvent {
+	if !deadline.Equal(p.deadline) {
+		p.deadline = deadline
+		_ = p.file.SetReadDeadline(deadline) // it worked in newPoller
+	}
+	p.ready = 0
+	_ = p.raw.Read(p.poll) // its one error is the deadline
+	return p.events[:p.ready]
+}
+
+// post has the loop run work. It reports false if the loop has ended.
+func (p *poller) post(work func()) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.isClosed {
+		return false
+	}
+	if p.posted = append(p.posted, work); len(p.posted) == 1 {
+		one := uint64(1)
+		_, _, _ = unix.RawSyscall(unix.SYS_WRITE, uintptr(p.doorbell), uintptr(unsafe.Pointer(&one)), unsafe.Sizeof(one))
+	}
+	return true
+}
+
+func (p *poller) runPosted() {
+	p.mu.Lock()
+	posted := p.posted
+	p.posted = nil
+	p.mu.Unlock()
+	for _, work := range posted {
+		work()
+	}
+}
+
+func (p *poller) close() {
+	p.mu.Lock()
+	p.isClosed = true
+	p.mu.Unlock()
+	p.runPosted()
+	_ = unix.Close(p.doorbell)
+	_ = p.file.Close()
+	p.epoll = -1
+}
+
+// These calls cannot block, so they skip the runtime's hand-over of the processor.
+
+func receive(fd int32, into []byte) (int, syscall.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&into[0])), uintptr(len(into)), 0, 0, 0)
+	return int(n), errno
+}
+
+func send(fd int32, data []byte) (int, syscall.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), unix.MSG_NOSIGNAL, 0, 0)
+	return int(n), errno
+}
