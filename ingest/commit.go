@@ -126,10 +126,10 @@ func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, pr
 		if g != nil {
 			g.stopLingering()
 			l.last.previous = g.done
-			// A commit costs as much CPU as twenty beacons. With half of the clients in
-			// each, one half is served while the other's syncs. A lone client never waits.
+			// A commit costs as much CPU as forty beacons. With a little over half of the
+			// clients in each, the rest are served while it syncs. A lone client never waits.
 			if g.requests > 1 {
-				l.last.enough = c.connections() / (2 * view.Partitions)
+				l.last.enough = c.connections() * 3 / 5 / view.Partitions
 			}
 		}
 		l.waiting++

@@ -13,9 +13,11 @@ import (
 )
 
 // poller tells a loop which sockets have input, and brings it work from other
-// goroutines. Its epoll descriptor is itself watched by Go's runtime, so waiting blocks no thread.
+// goroutines. It waits through Go's runtime, and so blocks no thread. The runtime
+// watches a second epoll, the alarm, which is armed only for a wait: watching
+// the first would wake an idle thread for every request while the loop is busy.
 type poller struct {
-	file     *os.File
+	file     *os.File // the alarm
 	raw      syscall.RawConn
 	epoll    int
 	doorbell int
@@ -33,22 +35,37 @@ type poller struct {
 func newPoller() (*poller, error) {
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	doorbell, doorbellErr := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	alarm, alarmErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	// Edge-triggered, so that it need not be read.
 	ring := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: int32(doorbell)}
-	if err := errors.Join(epollErr, doorbellErr, unix.SetNonblock(epoll, true), unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, doorbell, &ring)); err != nil {
+	once := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT}
+	if err := errors.Join(epollErr, doorbellErr, alarmErr, unix.SetNonblock(alarm, true),
+		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, doorbell, &ring), unix.EpollCtl(alarm, unix.EPOLL_CTL_ADD, epoll, &once)); err != nil {
 		return nil, fmt.Errorf("set up epoll: %w", err)
 	}
-	p := &poller{file: os.NewFile(uintptr(epoll), "epoll"), epoll: epoll, doorbell: doorbell}
-	p.poll = func(fd uintptr) bool {
-		n, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
-		p.ready = max(int(n), 0)
-		return n != 0
+	p := &poller{file: os.NewFile(uintptr(alarm), "epoll"), epoll: epoll, doorbell: doorbell}
+	isArmed := true
+	p.poll = func(uintptr) bool {
+		if isArmed {
+			p.readyIn(alarm) // taking the event disarms it
+		}
+		p.ready = p.readyIn(epoll)
+		if isArmed = p.ready == 0; !isArmed {
+			return true
+		}
+		_, _, _ = unix.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(alarm), unix.EPOLL_CTL_MOD, uintptr(epoll), uintptr(unsafe.Pointer(&once)), 0, 0)
+		return false
 	}
 	var err error
 	if p.raw, err = p.file.SyscallConn(); err == nil {
 		err = p.file.SetReadDeadline(time.Time{}) // fails if the runtime cannot watch it
 	}
 	return p, err
+}
+
+func (p *poller) readyIn(epoll int) int {
+	n, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+	return max(int(n), 0)
 }
 
 func (p *poller) add(fd int32) error {
@@ -99,6 +116,7 @@ func (p *poller) close() {
 	p.runPosted()
 	_ = unix.Close(p.doorbell)
 	_ = p.file.Close()
+	_ = unix.Close(p.epoll)
 	p.epoll = -1
 }
 
