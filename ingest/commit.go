@@ -55,12 +55,12 @@ type lane struct {
 	mu      sync.Mutex
 	last    *group
 	waiting int
-	spare   []byte
 }
 
 type group struct {
 	chunk
 	committer *committer
+	buffer    *[]byte // where data came from, and returns to
 	hasLeader atomic.Bool
 	shard     event.Shard
 	opened    time.Time
@@ -74,6 +74,8 @@ type group struct {
 	sequence uint64
 	err      error
 }
+
+var recordBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func newCommitter(options Options) *committer {
 	factory := promauto.With(options.Registry)
@@ -122,7 +124,8 @@ func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, pr
 			return nil, errOverloaded
 		}
 		l.last = &group{committer: c, shard: shard, opened: time.Now(), done: make(chan struct{})}
-		l.last.data, l.spare = event.AppendHeader(l.spare, event.Events, c.limits(view.Partitions)), nil
+		l.last.buffer = recordBuffers.Get().(*[]byte)
+		l.last.data = event.AppendHeader((*l.last.buffer)[:0], event.Events, c.limits(view.Partitions))
 		if g != nil {
 			g.stopLingering()
 			l.last.previous = g.done
@@ -182,10 +185,8 @@ func (c *committer) lead(g *group) {
 	l.mu.Unlock()
 
 	g.sequence, g.err = c.append(g.opened, g.shard, event.Events, g.chunk, "", g.requests)
-
-	l.mu.Lock()
-	l.spare = g.data[:0]
-	l.mu.Unlock()
+	*g.buffer = g.data
+	recordBuffers.Put(g.buffer)
 }
 
 // commitShared commits part of a batch beside whatever else is waiting.

@@ -10,7 +10,7 @@ import (
 	"viewtally/internal/retry"
 )
 
-// paceGarbageCollector gives the heap room for about a second's garbage, unless the
+// paceGarbageCollector gives the heap room for a third of a second of garbage, unless the
 // operator has set GOGC. Go's default is as much again as is live. Here that is
 // mostly the judge's tables, which hold no pointers and cost a collection nothing.
 func paceGarbageCollector(ctx context.Context) {
@@ -23,7 +23,7 @@ func paceGarbageCollector(ctx context.Context) {
 	for retry.Sleep(ctx, time.Second) == nil {
 		metrics.Read(samples)
 		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		room := max(allocated-allocatedBefore, leastRoom)
+		room := max((allocated-allocatedBefore)/3, leastRoom)
 		debug.SetGCPercent(int(min(max(100*room/(live+1), leastPercent), mostPercent)))
 		allocatedBefore = allocated
 	}

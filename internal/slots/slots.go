@@ -19,7 +19,17 @@ type Table struct {
 // New returns a Table that holds the expected number of keys without growing.
 func New(expected int) Table {
 	sizeBits := uint(max(bits.Len(uint(expected+expected/3)), 6))
-	return Table{slots: make([]uint64, 1<<sizeBits), shift: 64 - sizeBits}
+	return Table{slots: newSlots(1 << sizeBits), shift: 64 - sizeBits}
+}
+
+// newSlots writes to each page. Were a search to read a fresh page first, the kernel would fault twice for it.
+func newSlots(n int) []uint64 {
+	const slotsInPage = 4096 / 8
+	slots := make([]uint64, n)
+	for i := 0; i < n; i += slotsInPage {
+		slots[i] = 0
+	}
+	return slots
 }
 
 // Len returns the number of keys.
@@ -62,7 +72,7 @@ func (t *Table) Set(slot int, hash uint64, place uint32) {
 
 func (t *Table) grow() {
 	old := t.slots
-	t.slots, t.shift = make([]uint64, 2*len(old)), t.shift-1
+	t.slots, t.shift = newSlots(2*len(old)), t.shift-1
 	for _, entry := range old {
 		if entry == 0 {
 			continue
