@@ -38,7 +38,9 @@ const (
 )
 
 func newPending() pending {
-	return pending{index: slots.New(0), seed: maphash.MakeSeed(), ends: []uint32{0}}
+	p := pending{seed: maphash.MakeSeed(), ends: []uint32{0}}
+	p.index.Reset(0)
+	return p
 }
 
 func (p *pending) videos() int { return len(p.ends) - 1 }
@@ -76,6 +78,6 @@ func (p *pending) drain(visit func(*increment)) {
 	for _, i := range p.order {
 		visit(&p.increments[i])
 	}
+	p.index.Reset(p.videos())
 	p.increments, p.ids, p.ends = p.increments[:0], p.ids[:0], p.ends[:1]
-	p.index.Clear()
 }

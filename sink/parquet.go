@@ -3,8 +3,9 @@ package sink
 import (
 	"bytes"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/compress/zstd"
+	parquetzstd "github.com/parquet-go/parquet-go/compress/zstd"
 
 	"viewtally/internal/archive"
 	"viewtally/internal/event"
@@ -41,8 +42,24 @@ type encoder struct {
 
 func newEncoder() *encoder {
 	enc := new(encoder)
-	enc.writer = parquet.NewWriter(&enc.file, parquet.SchemaOf(archive.Row{}), parquet.Compression(&zstd.Codec{Level: zstd.SpeedFastest}))
+	enc.writer = parquet.NewWriter(&enc.file, parquet.SchemaOf(archive.Row{}), parquet.Compression(newPageCodec()))
 	return enc
+}
+
+// pageCodec is zstd with a window no larger than a page. The library's keeps 8 MB of history for each encoder.
+type pageCodec struct {
+	parquetzstd.Codec
+	encoder *zstd.Encoder
+}
+
+func newPageCodec() *pageCodec {
+	encoder, _ := zstd.NewWriter(nil, // it fails only on bad options
+		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(256<<10), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
+	return &pageCodec{encoder: encoder}
+}
+
+func (c *pageCodec) Encode(dst, src []byte) ([]byte, error) {
+	return c.encoder.EncodeAll(src, dst[:0]), nil
 }
 
 // encode returns a file that is valid until the next call.

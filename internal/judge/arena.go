@@ -1,6 +1,10 @@
 package judge
 
-import "viewtally/internal/slots"
+import (
+	"slices"
+
+	"viewtally/internal/slots"
+)
 
 // none is the place of no attempt.
 const none = slots.None
@@ -14,6 +18,11 @@ type arena struct {
 const chunkSize = 1 << 12
 
 func (s *arena) at(place uint32) *attempt { return &s.chunks[place/chunkSize][place%chunkSize] }
+
+func (s *arena) reset(expected uint32) {
+	s.chunks = slices.Delete(s.chunks, min(int(expected/chunkSize)+1, len(s.chunks)), len(s.chunks))
+	s.count = 0
+}
 
 func (s *arena) add(a *attempt) (place uint32) {
 	s.count++

@@ -48,13 +48,12 @@ type epoch struct {
 	key    [8]byte
 }
 
-// newEpoch expects as much traffic as the previous epoch had, if there is one.
-func newEpoch(previous *epoch) *epoch {
-	var viewers, visits int
-	if previous != nil {
-		viewers, visits = previous.viewers.Len(), previous.firstVisits.Len()
-	}
-	return &epoch{viewers: slots.New(viewers), firstVisits: slots.New(visits), timelines: timelines{}, crowds: map[uint32]*crowd{}}
+// reopen forgets everything, and keeps the memory for as much traffic as the last epoch had.
+func (e *epoch) reopen(last *epoch) {
+	e.attempts.reset(last.attempts.count)
+	e.viewers.Reset(last.viewers.Len())
+	e.firstVisits.Reset(last.firstVisits.Len())
+	e.timelines, e.crowds, e.filter = timelines{}, map[uint32]*crowd{}, nil
 }
 
 // seal builds the Bloom filter. It stands before the sealed epoch only: there a

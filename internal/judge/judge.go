@@ -123,7 +123,9 @@ func caseOf(e *event.Event, index int) pendingCase {
 // advance moves the log's clock, and starts an epoch if one is due.
 func (j *Judge) advance(sequence uint64, stamp int64, record event.Record) {
 	if j.current == nil {
-		j.current, j.sealed = newEpoch(nil), newEpoch(nil)
+		j.current, j.sealed = new(epoch), new(epoch)
+		j.current.reopen(j.sealed)
+		j.sealed.reopen(j.current)
 		j.starts = [3]uint64{sequence, sequence, sequence}
 		j.lastStamp = stamp
 	}
@@ -134,7 +136,8 @@ func (j *Judge) advance(sequence uint64, stamp int64, record event.Record) {
 	isCrowded := record.Type == event.Squeeze || (limit > 0 && j.current.attempts.count >= limit)
 	if j.age >= EpochSpan || (isCrowded && j.age >= ShortestEpoch) {
 		j.current.seal()
-		j.sealed, j.current = j.current, newEpoch(j.current)
+		j.sealed, j.current = j.current, j.sealed
+		j.current.reopen(j.sealed)
 		j.starts = [3]uint64{sequence, j.starts[0], j.starts[1]}
 		j.sealedSpan, j.age = j.age, 0
 	}

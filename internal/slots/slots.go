@@ -9,17 +9,23 @@ import "math/bits"
 // None is the place of no key. Real places start at 1.
 const None = 0
 
-// Table maps hashes to places. Nothing is ever removed, except by Clear.
+// Table maps hashes to places. Nothing is ever removed, except by Reset.
 type Table struct {
 	slots []uint64
 	shift uint
 	used  int
 }
 
-// New returns a Table that holds the expected number of keys without growing.
-func New(expected int) Table {
+// Reset empties the table, and sizes it for the expected number of keys. It keeps
+// its memory if that is about right. A zero Table needs a Reset before use.
+func (t *Table) Reset(expected int) {
 	sizeBits := uint(max(bits.Len(uint(expected+expected/3)), 6))
-	return Table{slots: newSlots(1 << sizeBits), shift: 64 - sizeBits}
+	if size := 1 << sizeBits; len(t.slots) == size || len(t.slots) == 2*size {
+		clear(t.slots)
+	} else {
+		t.slots, t.shift = newSlots(size), 64-sizeBits
+	}
+	t.used = 0
 }
 
 // newSlots writes to each page. Were a search to read a fresh page first, the kernel would fault twice for it.
@@ -34,16 +40,6 @@ func newSlots(n int) []uint64 {
 
 // Len returns the number of keys.
 func (t *Table) Len() int { return t.used }
-
-// Clear empties the table, and shrinks it if it was mostly empty.
-func (t *Table) Clear() {
-	if t.used < len(t.slots)/16 {
-		*t = New(t.used)
-		return
-	}
-	clear(t.slots)
-	t.used = 0
-}
 
 // Touch loads the slot where a search for hash would start. Touching a few
 // dozen ahead of their searches lets the cache misses overlap.
