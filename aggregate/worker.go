@@ -104,9 +104,9 @@ func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
 	if !r.needsCheckpoint {
 		return
 	}
-	const touchedBytes, incrementBytes, viewerBytes = 512, 32, 12
+	const touchedBytes, incrementBytes, viewerBytes, mostPendingBytes = 512, 32, 12, 16 << 20
 	c, budget, now := r.counter, r.cacheBytes/r.shards.Load(), time.Now()
-	if int64(len(c.pending.increments))*incrementBytes > budget/8 {
+	if int64(len(c.pending.increments))*incrementBytes > min(budget/2, mostPendingBytes) {
 		r.write(ctx, c.Fold, pace{})
 	}
 	flushDue := r.flushDue

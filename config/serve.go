@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -38,7 +39,7 @@ type Serve struct {
 	Storage
 	Counting
 
-	CacheSize       int64
+	cacheSize       int64
 	ArchiveInterval time.Duration
 	LogLevel        string
 	LogFormat       string
@@ -54,7 +55,7 @@ func (s *Serve) Define(flags *pflag.FlagSet) {
 	secretVar(flags, &s.PreviousToken, "previous-token", "a second token to accept while you rotate")
 	s.define(flags)
 	s.Storage.Define(flags)
-	sizeVar(flags, &s.CacheSize, "row-cache-size", 128<<20, 1<<20, "memory for the counter rows that workers keep at hand")
+	sizeVar(flags, &s.cacheSize, "row-cache-size", 0, 1<<20, "memory for the counter rows that workers keep at hand (default: 128 MiB embedded, 512 MiB clustered)")
 	flags.DurationVar(&s.ArchiveInterval, "archive-interval", 10*time.Minute, "longest that an event waits to be archived")
 	choiceVar(flags, &s.LogLevel, "log-level", []string{"info", "debug", "warn", "error"}, "least severe messages to print")
 	choiceVar(flags, &s.LogFormat, "log-format", []string{"text", "json"}, "format of messages")
@@ -62,6 +63,14 @@ func (s *Serve) Define(flags *pflag.FlagSet) {
 
 // Has reports whether the instance has a role.
 func (s *Serve) Has(role Role) bool { return slices.Contains(s.Roles, role) }
+
+// RowCacheSize is larger by default on a cluster, where a video has a row in each of many shards and a miss costs far more.
+func (s *Serve) RowCacheSize() int64 {
+	if s.Clustered() {
+		return cmp.Or(s.cacheSize, 512<<20)
+	}
+	return cmp.Or(s.cacheSize, 128<<20)
+}
 
 // ServesPublic is false for a worker that was given no --listen, so that several can share a machine.
 func (s *Serve) ServesPublic() bool {

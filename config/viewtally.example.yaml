@@ -26,7 +26,7 @@ client-ip-header: X-Forwarded-For
 data-dir: ./data
 log-max-size: 16GiB
 # min-free-disk: 2GiB
-row-cache-size: 128MiB
+# row-cache-size: 1GiB
 epoch-attempts: 2000000
 archive-interval: 10m
 

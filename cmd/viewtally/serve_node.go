@@ -73,7 +73,7 @@ func (n *node) connect(ctx context.Context) (err error) {
 	}
 	readers := map[config.Role]pipeline.Reader{}
 	if n.settings.Has(config.Aggregate) {
-		readers[config.Aggregate] = aggregate.NewWorker(n.cells, n.settings.CacheSize, n.log, n.registry).Run
+		readers[config.Aggregate] = aggregate.NewWorker(n.cells, n.settings.RowCacheSize(), n.log, n.registry).Run
 	}
 	if n.settings.Has(config.Sink) {
 		readers[config.Sink] = sink.NewWorker(n.storage.bucket, n.cells, n.log, n.registry).Run
