@@ -35,7 +35,7 @@ func dataDirVar(flags *pflag.FlagSet, into *string) {
 // Define adds the settings to flags, and gives them their defaults.
 func (s *Storage) Define(flags *pflag.FlagSet) {
 	dataDirVar(flags, &s.DataDir)
-	intVar(flags, &s.Partitions, "partitions", 0, 1, event.MaxPartitions, "partitions of the log (default: as the log has; for a new one 1 embedded, 16 clustered)")
+	intVar(flags, &s.Partitions, "partitions", 0, 1, event.MaxPartitions, "partitions of the log (default: as the log has; for a new one 1 embedded, 4 clustered)")
 	intVar(flags, &s.Replicas, "replicas", 3, 1, 5, "copies of new streams and of a new keyspace, on a cluster")
 	flags.StringVar(&s.Namespace, "namespace", "viewtally", "`name` of the keyspace and prefix of the streams, to keep installations apart")
 	secretVar(flags, &s.PseudonymKey, "pseudonym-key", "key for the hashes of viewers and networks (default: made once, and kept in the log and the store)")

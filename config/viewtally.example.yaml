@@ -33,7 +33,7 @@ archive-interval: 10m
 # What all instances of a cluster share.
 namespace: viewtally
 replicas: 3
-# partitions: 16
+# partitions: 4
 # pseudonym-key-file: /etc/viewtally/pseudonym-key
 
 # nats-url: nats://nats-1:4222,nats://nats-2:4222,nats://nats-3:4222

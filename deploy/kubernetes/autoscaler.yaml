@@ -6,8 +6,8 @@ metadata: {name: worker}
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: worker}
   minReplicas: 2
-  # The number of partitions: any more workers would own none.
-  maxReplicas: 16
+  # The number of partitions: any more workers would own none. Raise it after `viewtally repartition`.
+  maxReplicas: 4
   metrics:
     - type: External
       external:

@@ -16,10 +16,11 @@ import (
 
 const manifestFormat = 1
 
-// One partition means one fsync a commit, and is more than one machine's edge can fill.
+// One partition means one fsync a commit, and is more than one machine's edge can fill. On a
+// cluster each lets one more worker share the load, but thins the commits and gives a video one more row to write.
 const (
 	embeddedPartitions  = 1
-	clusteredPartitions = 16
+	clusteredPartitions = 4
 )
 
 // manifest is what all instances must agree on. It is the last message of a
