@@ -35,14 +35,14 @@ const rowsAtOnce = 256
 // encoder makes Parquet files. A range bounds a file, and so its one row group and its dictionaries.
 // It fills columns itself, because the library writes a struct's optional fields a value at a time.
 type encoder struct {
-	writer *parquet.Writer
+	writer *parquet.GenericWriter[archive.Row]
 	file   bytes.Buffer
 	values [columns][rowsAtOnce]parquet.Value
 }
 
 func newEncoder() *encoder {
 	enc := new(encoder)
-	enc.writer = parquet.NewWriter(&enc.file, parquet.SchemaOf(archive.Row{}), parquet.Compression(newPageCodec()))
+	enc.writer = parquet.NewGenericWriter[archive.Row](&enc.file, parquet.Compression(newPageCodec()))
 	return enc
 }
 

@@ -104,14 +104,14 @@ func TestALogThatLostItsTailIsLoudAndCountingGoesOn(t *testing.T) {
 		return nil
 	})
 	s.MustSend(viewLines("v", "c", 10))
-	eventuallyViews(t, s, "v", 30)
+	eventuallyViews(t, s, 30)
 	call(t, s, "POST", "/api/v1/flush", "", withToken...).want(t, 503, "damaged", "missing")
 }
 
-func eventuallyViews(t *testing.T, s *testserver.Server, video string, want int64) {
+func eventuallyViews(t *testing.T, s *testserver.Server, want int64) {
 	t.Helper()
 	testserver.Eventually(t, time.Minute, func() error {
-		if views, err := s.Count(t.Context(), video, "views"); err != nil || views != want {
+		if views, err := s.Count(t.Context(), "v", "views"); err != nil || views != want {
 			return fmt.Errorf("%d views (error %w), want %d", views, err, want)
 		}
 		return nil
@@ -140,7 +140,7 @@ func TestCountsGoOnWhileTheArchiveIsDown(t *testing.T) {
 		call(t, s, "POST", fmt.Sprint("/api/v1/videos/v/views?userId=", sent), "").want(t, 201)
 		time.Sleep(10 * time.Millisecond)
 	}
-	eventuallyViews(t, s, "v", sent)
+	eventuallyViews(t, s, sent)
 	if metric(t, s, "viewtally_archive_errors_total") == 0 || metric(t, s, `viewtally_lag_seconds{partition="0",reader="sink"}`) < 3 {
 		t.Error("the metrics do not show the outage")
 	}
@@ -176,7 +176,7 @@ func TestAFullLogRefusesEventsAndRecoversUnaided(t *testing.T) {
 	if fill(beacon, 1); sent == inBatches {
 		t.Error("beacons were refused as early as batches")
 	}
-	eventuallyViews(t, s, "v", int64(sent))
+	eventuallyViews(t, s, int64(sent))
 
 	mend()
 	testserver.Eventually(t, 2*time.Minute, func() error {

@@ -23,7 +23,7 @@ func TestAnyFaultsGiveTheModelsOutcome(t *testing.T) {
 	var verdicts [event.Verdicts]int
 	for number := range *worlds {
 		// Parquet is slow beside the rest, so only some worlds have a sink.
-		w := newWorld(t, number, rand.New(rand.NewPCG(seed, uint64(number))), traffic(number%3), number%10 < 1)
+		w := newWorld(t, number, rand.New(rand.NewPCG(seed, uint64(number))), [...]traffic{live, wild, wildCrowds}[number%3], number%10 < 1)
 		w.run()
 		w.check()
 		for _, e := range w.expected {

@@ -30,7 +30,7 @@ type Store struct {
 func Open(dir string, log *slog.Logger) (*Store, error) {
 	options := &pebble.Options{
 		CacheSize:          32 << 20,
-		MemTableSize:       8 << 20, // two of them come out of the cache
+		MemTableSize:       8 << 20,                    // two of them come out of the cache
 		FormatMajorVersion: pebble.FormatTableFormatV6, // named, so that a library upgrade cannot change the format
 		Logger:             logger{log},
 	}
