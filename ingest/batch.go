@@ -25,6 +25,9 @@ const (
 	maxLineBytes  = 256 << 10
 )
 
+// A batch that has found no memory after this long is refused, unread.
+const longestQueueing = 2 * time.Second
+
 // A retry under an idempotency key must split into the same chunks on any
 // instance, at any time and under any settings. So a line weighs its length
 // and lineWeight, which is at least what it encodes to, and never its encoded size.
@@ -63,7 +66,7 @@ var batches = sync.Pool{New: func() any { return new(batch) }}
 func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
 	reserved := mostUnpacked(&ctx.Request.Header)
 	if !e.batchMemory.TryAcquire(reserved) {
-		waiting, cancel := context.WithTimeout(context.Background(), eventlog.CommitTimeout)
+		waiting, cancel := context.WithTimeout(context.Background(), longestQueueing)
 		defer cancel()
 		if e.batchMemory.Acquire(waiting, reserved) != nil {
 			return e.refusal(errOverloaded)
@@ -162,6 +165,8 @@ func (e *Edge) encode(b *batch, view *eventlog.View) (events int, err error) {
 		}
 		isCatalogued = e.Catalog.HasAll(context.Background(), videos)
 	}
+	e.parsing <- struct{}{}
+	defer func() { <-e.parsing }()
 	for i := range view.Partitions {
 		b.partitions[i] = share{encoded: b.partitions[i].encoded[:0], chunks: b.partitions[i].chunks[:0]}
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -51,6 +52,8 @@ type Edge struct {
 	committer *committer
 	// batchMemory bounds the bodies of /events that are held at once.
 	batchMemory *semaphore.Weighted
+	// parsing lets in one batch a core. Hundreds at once would starve the log of CPU, and time out beacons.
+	parsing chan struct{}
 }
 
 // New returns an Edge.
@@ -66,6 +69,7 @@ func New(options Options) (*Edge, error) {
 		crawlers:    crawler.New(),
 		tokens:      tokens,
 		committer:   newCommitter(options),
+		parsing:     make(chan struct{}, runtime.GOMAXPROCS(0)),
 		batchMemory: semaphore.NewWeighted(8 * maxBatchBytes),
 	}, nil
 }

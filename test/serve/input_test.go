@@ -141,6 +141,27 @@ func TestSlowClientsAreCutOffAndDelayNobody(t *testing.T) {
 	}
 }
 
+func TestBatchesBeyondTheMemoryForThemAreShedAndBeaconsAreNot(t *testing.T) {
+	t.Parallel()
+	s := testserver.Start(t)
+	var uploads []*net.TCPConn
+	for range 8 {
+		conn := dial(t, s)
+		fmt.Fprintf(conn, "POST /api/v1/events HTTP/1.1\r\nHost: h\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n%s",
+			testserver.Token, 32<<20, strings.Repeat(" ", 16<<10))
+		uploads = append(uploads, conn)
+	}
+	testserver.Eventually(t, 30*time.Second, func() error {
+		if answer := call(t, s, "POST", "/api/v1/events", " ", withToken...); !strings.Contains(answer.body, "urn:viewtally:not-stored") {
+			return fmt.Errorf("got %d %s", answer.status, answer.body)
+		}
+		return nil
+	})
+	call(t, s, "POST", "/api/v1/videos/v/views", "").want(t, 201)
+	uploads[0].Close()
+	call(t, s, "POST", "/api/v1/events", `{"videoId":"v"}`, withToken...).want(t, 202)
+}
+
 func dial(t *testing.T, s *testserver.Server) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
