@@ -1,5 +1,7 @@
 # Programs that only the integration tests and linters need are installed here by .ci/run.
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# A shared cache keeps findings under the paths of other checkouts, and fails once those are gone.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/golangci-cache
 
 NODES ?= 1
 FUZZTIME ?= 10s
