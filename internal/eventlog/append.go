@@ -44,13 +44,13 @@ func (l *Log) Append(ctx context.Context, shard event.Shard, t event.RecordType,
 		message.Header = nats.Header{jetstream.MsgIDHeader: {id}}
 	}
 	var backoff retry.Backoff
-	for patience := CommitTimeout / 3; ; patience *= 2 {
+	for patience := CommitTimeout / 3; ; patience = min(2*patience, CommitTimeout) {
 		if err := l.Reachable(); err != nil {
 			return 0, err
 		}
 		attempt, cancel := ctx, func() {}
 		if id != "" {
-			attempt, cancel = context.WithTimeout(ctx, min(patience, CommitTimeout))
+			attempt, cancel = context.WithTimeout(ctx, patience)
 		}
 		ack, err := l.js.PublishMsg(attempt, message, jetstream.WithRetryAttempts(0))
 		cancel()
@@ -61,7 +61,6 @@ func (l *Log) Append(ctx context.Context, shard event.Shard, t event.RecordType,
 		if id == "" || backoff.Wait(ctx) != nil {
 			return 0, fmt.Errorf("append to stream %s: %w", l.streamName(shard), err)
 		}
-		patience = min(patience, CommitTimeout)
 	}
 }
 
