@@ -123,8 +123,7 @@ func adminOptions(ctx context.Context, n *node, running *atomic.Pointer[node]) a
 }
 
 func listen(flag, address string) (net.Listener, error) {
-	// Idle timeouts see to dead peers, and keep-alive probes would cost each connection four system calls.
-	listener, err := (&net.ListenConfig{KeepAlive: -1}).Listen(context.Background(), "tcp", address)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}

@@ -19,11 +19,11 @@ type socket interface {
 
 // peer is what stays with a connection while it moves between fasthttp and the express lane.
 type peer struct {
-	local, remote net.Addr
-	listener      *Listener
+	remote   net.Addr
+	listener *Listener
 }
 
-func (p *peer) LocalAddr() net.Addr  { return p.local }
+func (p *peer) LocalAddr() net.Addr  { return p.listener.Addr() }
 func (p *peer) RemoteAddr() net.Addr { return p.remote }
 
 // requestsBeforeReturn keeps a connection with mixed traffic from changing lanes at every request, which costs as much as one.

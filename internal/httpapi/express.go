@@ -14,8 +14,8 @@ import (
 // goroutine or buffer for a connection. On two cores that is a fifth faster
 // than fasthttp's server, whose cost is mostly waking goroutines on cold caches.
 //
-// It takes only the plain case: a kept-alive connection, on which one small
-// request has arrived whole, for a route that need not wait. It uses fasthttp's
+// Every connection starts here, but it takes only the plain case: one small
+// request that has arrived whole, for a route that need not wait. It uses fasthttp's
 // parser and the same handlers. For all else it hands the connection to
 // fasthttp's server, which sends it back after some plain requests.
 
@@ -62,19 +62,20 @@ func newExchange(router *Router) *exchange {
 	return &exchange{router: router, parser: bufio.NewReaderSize(nil, maxHeaderBytes)}
 }
 
-func (x *exchange) LocalAddr() net.Addr  { return x.peer.local }
-func (x *exchange) RemoteAddr() net.Addr { return x.peer.remote }
+func (x *exchange) LocalAddr() net.Addr  { return x.peer.LocalAddr() }
+func (x *exchange) RemoteAddr() net.Addr { return x.peer.RemoteAddr() }
 
-// postponed is what a reply needs once its promise is settled.
-type postponed struct {
+// owed is what a reply needs beyond the exchange, above all if it waits for a promise.
+type owed struct {
+	isLast  bool // the connection closes after it
 	promise Promise
 	meter   *meter
 	since   time.Time
 	origin  []byte
 }
 
-// serve returns the reply, or sets later.promise, or reports that the request is not for this lane.
-func (x *exchange) serve(request []byte, from *peer, later *postponed) (reply []byte, ok bool) {
+// serve returns the reply, or sets o.promise, or reports that the request is not for this lane.
+func (x *exchange) serve(request []byte, from *peer, o *owed) (reply []byte, ok bool) {
 	ctx := &x.ctx
 	x.peer, x.promise = from, nil
 	ctx.Init2(x, silent{}, false)
@@ -86,11 +87,12 @@ func (x *exchange) serve(request []byte, from *peer, later *postponed) (reply []
 	if route == nil || !route.Express || x.router.serve(ctx, route, id) != nil {
 		return nil, false
 	}
+	o.isLast, o.meter, o.since = ctx.Request.ConnectionClose() || from.listener.isCrowded(), route.meter, ctx.Time()
 	if x.promise != nil {
-		*later = postponed{x.promise, route.meter, ctx.Time(), append(later.origin[:0], ctx.Request.Header.Peek(fasthttp.HeaderOrigin)...)}
+		o.promise, o.origin = x.promise, append(o.origin[:0], ctx.Request.Header.Peek(fasthttp.HeaderOrigin)...)
 		return nil, true
 	}
-	return x.render(route.meter, time.Since(ctx.Time())), true
+	return x.render(o, time.Now()), true
 }
 
 func (x *exchange) parse(request []byte) (isPlain bool) {
@@ -107,27 +109,27 @@ func (x *exchange) parse(request []byte) (isPlain bool) {
 	isWhole := length == rest || (length == noLength && rest == 0)
 	hasPlainBody := length <= prefetchedBytes && len(header.ContentEncoding()) == 0 && !x.ctx.Request.MayContinue()
 	hasPlainTarget := len(header.Host()) > 0 && bytes.IndexByte(header.Host(), '@') < 0 && bytes.HasPrefix(header.RequestURI(), []byte("/"))
-	return isWhole && hasPlainBody && hasPlainTarget && header.IsHTTP11() && !header.ConnectionClose() && !header.IsHead()
+	return isWhole && hasPlainBody && hasPlainTarget && (header.IsHTTP11() || header.ConnectionClose()) && !header.IsHead()
 }
 
-// settle returns the reply to a postponed request.
-func (x *exchange) settle(request *postponed, outcome error, now time.Time, isLast bool) []byte {
+// settle returns the reply to a request that waited for a promise.
+func (x *exchange) settle(o *owed, outcome error, now time.Time) []byte {
 	ctx := &x.ctx
 	ctx.Response.Reset()
-	echoOrigin(&ctx.Response.Header, request.origin)
+	echoOrigin(&ctx.Response.Header, o.origin)
 	ctx.SetStatusCode(fasthttp.StatusCreated)
 	if problem, ok := errors.AsType[*Problem](outcome); ok {
 		problem.write(ctx)
 	}
-	if isLast {
-		ctx.SetConnectionClose()
-	}
-	return x.render(request.meter, now.Sub(request.since))
+	return x.render(o, now)
 }
 
-func (x *exchange) render(meter *meter, took time.Duration) []byte {
+func (x *exchange) render(o *owed, now time.Time) []byte {
 	response := &x.ctx.Response
-	meter.observe(response.StatusCode(), took)
+	o.meter.observe(response.StatusCode(), now.Sub(o.since))
+	if o.isLast {
+		response.SetConnectionClose()
+	}
 	response.Header.SetNoDefaultContentType(true)
 	response.Header.SetContentLength(len(response.Body()))
 	x.reply = append(response.Header.AppendBytes(x.reply), response.Body()...)

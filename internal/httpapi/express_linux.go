@@ -13,47 +13,50 @@ import (
 // expressLane spreads connections over event loops.
 type expressLane struct {
 	loops   []*loop
-	adopted atomic.Uint32
+	turn    atomic.Uint32
 	running sync.WaitGroup
 }
 
-func startExpressLane(router *Router, back returns) (*expressLane, error) {
+func startExpressLane(router *Router, listener *Listener) (*expressLane, error) {
 	lane := new(expressLane)
 	// The other half of the cores is for the log and its readers.
 	for range max(runtime.GOMAXPROCS(0)/2, 1) {
 		poller, err := newPoller()
 		if err != nil {
-			lane.stop()
 			return nil, err
 		}
-		l := &loop{
-			lane: lane, poller: poller, back: back, exchange: newExchange(router), input: make([]byte, maxHeaderBytes),
+		lane.loops = append(lane.loops, &loop{
+			lane: lane, poller: poller, exchange: newExchange(router), input: make([]byte, maxHeaderBytes),
 			clients: map[int32]*client{}, waiting: map[Promise]*[]*client{},
-		}
-		lane.loops = append(lane.loops, l)
+		})
+	}
+	if err := lane.loops[0].openEntrance(listener); err != nil {
+		return nil, err
+	}
+	for _, l := range lane.loops {
 		lane.running.Go(l.run)
 	}
 	return lane, nil
 }
 
+func (lane *expressLane) nextLoop() *loop {
+	return lane.loops[lane.turn.Add(1)%uint32(len(lane.loops))]
+}
+
 // adopt takes over an idle connection, through a descriptor of its own. The caller still closes from.
 func (lane *expressLane) adopt(from socket, p *peer) bool {
-	raw, err := from.SyscallConn()
+	fd, err := duplicate(from)
 	if err != nil {
 		return false
 	}
-	fd := -1
-	if raw.Control(func(original uintptr) { fd, err = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0) }) != nil || err != nil {
-		return false
-	}
-	l := lane.loops[lane.adopted.Add(1)%uint32(len(lane.loops))]
+	l := lane.nextLoop()
 	isPosted := l.poller.post(func() {
-		c := &client{fd: int32(fd), peer: p, lastActive: l.now}
+		c := &client{fd: fd, peer: p, expires: l.now.Add(idleTimeout)}
 		l.clients[c.fd] = c
 		l.watch(c)
 	})
 	if !isPosted {
-		_ = unix.Close(fd)
+		_ = unix.Close(int(fd))
 	}
 	return isPosted
 }
@@ -61,7 +64,10 @@ func (lane *expressLane) adopt(from socket, p *peer) bool {
 // stop sends the replies that are still owed, and closes every connection.
 func (lane *expressLane) stop() {
 	for _, l := range lane.loops {
-		l.poller.post(func() { l.isStopping = true })
+		l.poller.post(func() {
+			l.isStopping = true
+			l.closeEntrance()
+		})
 	}
 	lane.running.Wait()
 }
@@ -70,7 +76,7 @@ func (lane *expressLane) stop() {
 type loop struct {
 	lane     *expressLane
 	poller   *poller
-	back     returns
+	entrance *entrance // on the first loop only
 	exchange *exchange
 	input    []byte
 
@@ -81,11 +87,11 @@ type loop struct {
 }
 
 type client struct {
-	fd         int32
-	isWatched  bool
-	peer       *peer
-	lastActive time.Time
-	postponed  // its promise is nil unless a reply is owed
+	fd        int32
+	isWatched bool
+	peer      *peer
+	expires   time.Time
+	owed      // its promise is nil unless a reply is owed
 }
 
 func (l *loop) run() {
@@ -95,12 +101,14 @@ func (l *loop) run() {
 		for i := range ready {
 			if c := l.clients[ready[i].Fd]; c != nil {
 				l.read(c)
+			} else if l.entrance != nil && ready[i].Fd == l.entrance.fd {
+				l.accept()
 			}
 		}
 		l.poller.runPosted()
 		if l.now.After(nextSweep) {
-			l.closeIdle(l.now.Add(-idleTimeout))
-			nextSweep = l.now.Add(idleTimeout / 10)
+			l.closeExpired()
+			nextSweep = l.now.Add(readTimeout / 10)
 		}
 	}
 	l.poller.close()
@@ -116,16 +124,17 @@ func (l *loop) read(c *client) {
 	}
 	n, errno := receive(c.fd, l.input)
 	if errno == unix.EAGAIN || errno == unix.EINTR {
+		l.watch(c)
 		return
 	}
 	if errno != 0 || n == 0 {
 		l.close(c)
 		return
 	}
-	c.lastActive = l.now
-	switch reply, ok := l.exchange.serve(l.input[:n], c.peer, &c.postponed); {
+	c.expires = l.now.Add(idleTimeout)
+	switch reply, ok := l.exchange.serve(l.input[:n], c.peer, &c.owed); {
 	case !ok:
-		go l.back.give(l.release(c, append([]byte(nil), l.input[:n]...)))
+		go c.peer.listener.hand(l.release(c, append([]byte(nil), l.input[:n]...)))
 	case c.promise != nil:
 		l.await(c)
 	default:
@@ -144,8 +153,8 @@ func (l *loop) await(c *client) {
 			l.poller.post(func() {
 				delete(l.waiting, promise)
 				for _, c := range *clients {
-					c.promise = nil
-					l.write(c, l.exchange.settle(&c.postponed, outcome, l.now, l.isStopping))
+					c.promise, c.isLast = nil, c.isLast || l.isStopping
+					l.write(c, l.exchange.settle(&c.owed, outcome, l.now))
 				}
 			})
 		}()
@@ -155,19 +164,21 @@ func (l *loop) await(c *client) {
 
 func (l *loop) write(c *client, reply []byte) {
 	switch n, errno := send(c.fd, reply); {
+	case errno == 0 && n == len(reply) && c.isLast:
+		l.close(c)
 	case errno == 0 && n == len(reply):
 		l.watch(c)
 	case errno == 0 || errno == unix.EAGAIN || errno == unix.EINTR:
-		go l.lane.finishWrite(l.release(c, nil), append([]byte(nil), reply[max(n, 0):]...))
+		go l.lane.finishWrite(l.release(c, nil), append([]byte(nil), reply[max(n, 0):]...), c.isLast)
 	default:
 		l.close(c)
 	}
 }
 
 // finishWrite waits for a client that reads slowly, away from the loop.
-func (lane *expressLane) finishWrite(c *conn, rest []byte) {
+func (lane *expressLane) finishWrite(c *conn, rest []byte, isLast bool) {
 	_ = c.SetWriteDeadline(time.Now().Add(writeTimeout)) // a closed connection fails the write
-	if _, err := c.Write(rest); err == nil && lane.adopt(c.socket, c.peer) {
+	if _, err := c.Write(rest); err == nil && !isLast && lane.adopt(c.socket, c.peer) {
 		c.isGone.Store(true)
 	}
 	_ = c.Close()
@@ -203,9 +214,9 @@ func (l *loop) close(c *client) {
 	c.peer.listener.release()
 }
 
-func (l *loop) closeIdle(before time.Time) {
+func (l *loop) closeExpired() {
 	for _, c := range l.clients {
-		if c.promise == nil && c.lastActive.Before(before) {
+		if c.promise == nil && c.expires.Before(l.now) {
 			l.close(c)
 		}
 	}

@@ -147,6 +147,14 @@ func (c *caller) express() *caller {
 	return nil
 }
 
+// ordinary moves the connection to fasthttp's server, for the next few requests.
+func (c *caller) ordinary() *caller {
+	c.t.Helper()
+	fmt.Fprint(c, request("GET /cold"))
+	c.want(304)
+	return c
+}
+
 var dateLine = regexp.MustCompile(`Date: [^\r]*\r\n`)
 
 // conversation sends input and hangs up, and returns all that comes back.
@@ -169,6 +177,7 @@ func FuzzBothLanesAnswerAlike(f *testing.F) {
 		request("POST /echo/a", "Content-Length: 2", "Content-Encoding: gzip") + "{}",
 		request("POST /kept", origin), request("POST /broken", origin), request("POST /kept") + request("GET /same"),
 		request("POST /kept", "Connection: close"), request("OPTIONS /kept", origin), request("PUT /kept"),
+		request("GET /same", "Connection: close"), "POST /kept HTTP/1.0\r\nHost: h\r\n\r\n", "POST /kept HTTP/1.0\r\nHost: h\r\nConnection: keep-alive\r\n\r\n",
 		request("GET /cold", origin), request("GET /same", origin), request("HEAD /same"), request("GET /panic"), request("GET /none"),
 		request("GET /same", "Content-Length: 2") + "{}", request("GET http://other/same"),
 		"GET /same HTTP/1.0\r\n\r\n", "GET /same HTTP/1.1\r\n\r\n", "GET /same HTTP/1.1\r\nHost: a@b\r\n\r\n", "GET /same HTTP/1.1\r\nHost: [\r\n\r\n", "GET /sa", "\x00\r\n\r\n",
@@ -180,7 +189,7 @@ func FuzzBothLanesAnswerAlike(f *testing.F) {
 		if len(input) > 4000 || strings.Contains(input, "/l") || strings.Contains(input, "/held") {
 			t.Skip()
 		}
-		if ordinary, express := r.dial(t).conversation(input), r.dial(t).express().conversation(input); ordinary != express {
+		if ordinary, express := r.dial(t).ordinary().conversation(input), r.dial(t).conversation(input); ordinary != express {
 			t.Errorf("fasthttp answers\n%q\nand the express lane\n%q", ordinary, express)
 		}
 	})
@@ -221,11 +230,45 @@ func TestConnectionsChangeLanesAndAreAllAccountedFor(t *testing.T) {
 		each.Close()
 	}
 	close(held.settled)
-	for deadline := time.Now().Add(time.Minute); len(r.listener.open) != 1; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); r.listener.Connections() > 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("%d places are still taken", len(r.listener.open))
+			t.Fatalf("%d places are still taken", r.listener.Connections())
 		}
 	}
+}
+
+func TestAConnectionForOneRequestIsClosedAfterTheWholeReply(t *testing.T) {
+	r := startRig(t)
+	for line, status := range map[string]int{"GET /lane": 200, "POST /kept": 201, "GET /large": 200} {
+		c := r.dial(t)
+		fmt.Fprint(c, request(line, "Connection: close"))
+		if body := c.want(status); body == "false" {
+			t.Error("a connection's first request was not on the express lane")
+		}
+		if _, err := c.replies.ReadByte(); err != io.EOF { //nolint:errorlint // a reader returns it bare
+			t.Errorf("after %s, the connection ended with %v", line, err)
+		}
+	}
+}
+
+func TestAtTheLimitNewConnectionsWaitForAPlace(t *testing.T) {
+	r := startRig(t)
+	first := r.dial(t).express()
+	for range maxConnections - 1 {
+		r.listener.open <- struct{}{}
+	}
+	second := r.dial(t)
+	fmt.Fprint(second, request("POST /held"))
+	select {
+	case <-r.held:
+		t.Fatal("a connection was served beyond the limit")
+	case <-time.After(50 * time.Millisecond):
+	}
+	// So near the limit, a reply closes its connection.
+	fmt.Fprint(first, request("GET /same"))
+	first.want(304)
+	close((<-r.held).settled)
+	second.want(201)
 }
 
 func TestStoppingSendsTheRepliesThatAreOwed(t *testing.T) {

@@ -7,15 +7,18 @@ import (
 
 const (
 	maxConnections = 16384
-	// Beyond this many, a new connection is closed after its reply, so that idle ones cannot lock viewers out.
+	// Beyond this many, a connection is closed after its reply, so that idle ones cannot lock viewers out.
 	maxKeptConnections = maxConnections / 4 * 3
 )
 
 // Listener is a TCP listener that counts its connections. At the limit it
 // leaves new ones waiting in the kernel's queue.
+//
+// The express lane takes them from the socket. Accept returns those that it hands to fasthttp.
 type Listener struct {
-	net.Listener
+	tcp       *net.TCPListener
 	open      chan struct{}
+	handed    chan *conn
 	closed    chan struct{}
 	closeOnce sync.Once
 	express   *expressLane
@@ -23,57 +26,42 @@ type Listener struct {
 
 // NewListener wraps a TCP listener, for Serve.
 func NewListener(tcp net.Listener) *Listener {
-	return &Listener{Listener: tcp, open: make(chan struct{}, maxConnections), closed: make(chan struct{})}
+	return &Listener{tcp: tcp.(*net.TCPListener), open: make(chan struct{}, maxConnections), handed: make(chan *conn), closed: make(chan struct{})}
 }
 
 // Connections returns how many are open.
-func (l *Listener) Connections() int { return max(len(l.open)-1, 0) } // Accept holds one place while it waits
+func (l *Listener) Connections() int { return len(l.open) }
+
+func (l *Listener) isCrowded() bool { return l.Connections() > maxKeptConnections }
 
 func (l *Listener) release() { <-l.open }
+
+func (l *Listener) hand(c *conn) {
+	select {
+	case l.handed <- c:
+	case <-l.closed:
+		_ = c.Close()
+	}
+}
 
 // Accept implements net.Listener.
 func (l *Listener) Accept() (net.Conn, error) {
 	select {
-	case l.open <- struct{}{}:
+	case c := <-l.handed:
+		return c, nil
 	case <-l.closed:
 		return nil, net.ErrClosed
 	}
-	tcp, err := l.Listener.Accept()
-	if err != nil {
-		l.release()
-		return nil, err
-	}
-	return &conn{socket: tcp.(socket), peer: &peer{tcp.LocalAddr(), tcp.RemoteAddr(), l}, requestsToGo: 1}, nil
 }
+
+// Addr implements net.Listener.
+func (l *Listener) Addr() net.Addr { return l.tcp.Addr() }
 
 // Close implements net.Listener.
-func (l *Listener) Close() (err error) {
+func (l *Listener) Close() error {
 	l.closeOnce.Do(func() {
 		close(l.closed)
-		err = l.Listener.Close()
+		_ = l.tcp.Close() // the express lane may have done so
 	})
-	return err
-}
-
-// returns is the listener through which the express lane hands connections back to fasthttp.
-type returns struct {
-	*Listener
-	conns chan *conn
-}
-
-func (r returns) Accept() (net.Conn, error) {
-	select {
-	case c := <-r.conns:
-		return c, nil
-	case <-r.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (r returns) give(c *conn) {
-	select {
-	case r.conns <- c:
-	case <-r.closed:
-		_ = c.Close()
-	}
+	return nil
 }

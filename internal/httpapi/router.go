@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/valyala/fasthttp"
+	"golang.org/x/time/rate"
 
 	"viewtally/internal/event"
 )
@@ -59,11 +60,13 @@ type Router struct {
 	log       *slog.Logger
 	meters    meters
 	unmatched *meter
+	// warning keeps an outage from writing a line for every read.
+	warning rate.Sometimes
 }
 
 // NewRouter returns a Router that tries routes in order.
 func NewRouter(routes []Route, token string, log *slog.Logger, registry prometheus.Registerer) *Router {
-	r := &Router{tokens: []string{token}, log: log, meters: newMeters(registry)}
+	r := &Router{tokens: []string{token}, log: log, meters: newMeters(registry), warning: rate.Sometimes{Interval: 5 * time.Second}}
 	r.unmatched = r.meters.of("other", "other")
 	for _, given := range routes {
 		compiled := &route{Route: given, meter: r.meters.of(given.Method, given.Path)}
@@ -152,7 +155,7 @@ func (r *Router) finish(ctx *fasthttp.RequestCtx, path string, err error) {
 	problem, ok := errors.AsType[*Problem](err)
 	if !ok {
 		// The cause may name internal hosts, so the public does not see it.
-		r.log.Warn("request failed", "route", path, "error", err)
+		r.warning.Do(func() { r.log.Warn("request failed", "route", path, "error", err) })
 		problem = Unavailable("a service behind viewtally did not answer: try again")
 	}
 	skipBody(ctx)

@@ -23,7 +23,7 @@ func Serve(ctx context.Context, listener *Listener, router *Router) error {
 	server := &fasthttp.Server{
 		Handler: func(ctx *fasthttp.RequestCtx) {
 			router.Handle(ctx)
-			if listener.Connections() > maxKeptConnections {
+			if listener.isCrowded() {
 				ctx.SetConnectionClose()
 			}
 		},
@@ -42,22 +42,19 @@ func Serve(ctx context.Context, listener *Listener, router *Router) error {
 		CloseOnShutdown:              true,
 		Logger:                       silent{},
 	}
-	back := returns{listener, make(chan *conn)}
-	express, err := startExpressLane(router, back)
+	express, err := startExpressLane(router, listener)
 	if err != nil {
 		return err
 	}
 	listener.express = express
-	served := make(chan error, 2)
-	for _, from := range []net.Listener{listener, back} {
-		go func() { served <- server.Serve(from) }()
-	}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
 	select {
 	case err = <-served:
 	case <-ctx.Done():
 	}
 	express.stop()
-	_ = listener.Close() // the shutdown below misses one that Serve has not taken yet
+	_ = listener.Close() // the shutdown below misses it if Serve has not begun
 	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
 	defer cancel()
 	if server.ShutdownWithContext(drain) != nil {
