@@ -21,12 +21,13 @@ import (
 type Counter struct {
 	cells store.Cells
 	shard event.Shard
-	at    progress.Position // of the last record applied
+	// The last record applied, and the last that a Flush has saved.
+	at, flushed progress.Position
 
 	pending    pending
 	cache      cache
-	touched    []*video // to be written by the next Flush
-	unsketched []*video // with viewers for the next Checkpoint
+	touched    []*video     // to be written by the next Flush
+	unsketched []unsketched // oldest first
 	newViewers int
 }
 
@@ -132,7 +133,7 @@ func (c *Counter) add(v *video, inc *increment) {
 	}
 	if inc.hour >= oldView && v.row.HasSketch() {
 		if v.newViewers == nil {
-			c.unsketched = append(c.unsketched, v)
+			c.unsketched = append(c.unsketched, unsketched{v, c.flushed})
 		}
 		v.newViewers = append(v.newViewers, inc.viewer)
 		c.newViewers++

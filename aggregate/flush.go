@@ -14,6 +14,9 @@ import (
 // Flush makes every row and list of leaders durable through the last record
 // applied. After an error nothing is forgotten, and Flush can be called again.
 func (c *Counter) Flush(ctx context.Context) error {
+	if c.flushed == c.at {
+		return nil
+	}
 	if err := c.Fold(ctx); err != nil {
 		return err
 	}
@@ -34,20 +37,11 @@ func (c *Counter) Flush(ctx context.Context) error {
 		clear(c.touched)
 		c.touched = c.touched[:0]
 	}
-	return progress.Save(ctx, c.cells, progress.Counted, c.shard, c.at)
-}
-
-// Checkpoint is Flush, and then the same for sketches, which are too large to write every time.
-func (c *Counter) Checkpoint(ctx context.Context) error {
-	if err := c.Flush(ctx); err != nil {
+	if err := progress.Save(ctx, c.cells, progress.Counted, c.shard, c.at); err != nil {
 		return err
 	}
-	if err := c.saveSketches(ctx); err != nil {
-		return err
-	}
-	// Last. A crash before this line costs a replay, which versions filter out;
-	// the other way round, the same crash would lose views.
-	return progress.Save(ctx, c.cells, progress.Sketched, c.shard, c.at)
+	c.flushed = c.at
+	return nil
 }
 
 // saveRows writes every touched row, changed or not: what was read may have been on one replica only.
@@ -109,41 +103,4 @@ func (c *Counter) eachTouchedDay(visit func(id string, bucket *tally.DayBucket))
 // revise gives a cell that was just read new data. Its version never falls, though another owner may be ahead.
 func (c *Counter) revise(cell *store.Cell, data []byte) {
 	cell.Version, cell.Data = max(cell.Version, c.at.Sequence), data
-}
-
-// saveSketches reads each sketch afresh. Caching them would take up to 16 KB a video.
-func (c *Counter) saveSketches(ctx context.Context) error {
-	const sketchesAtOnce = 1024
-	for len(c.unsketched) > 0 {
-		videos := c.unsketched[:min(sketchesAtOnce, len(c.unsketched))]
-		ids := make([]string, len(videos))
-		for i, v := range videos {
-			ids[i] = v.id
-		}
-		cells, err := c.cells.Get(ctx, store.Sketches, c.shard, ids)
-		if err != nil {
-			return fmt.Errorf("read sketches: %w", err)
-		}
-		for i, v := range videos {
-			viewers := v.newViewers
-			if cells[i].Version == 0 {
-				viewers = slices.Concat(v.row.Viewers, viewers)
-			}
-			data, err := tally.ExtendSketch(cells[i].Data, viewers)
-			if err != nil {
-				return cells[i].Damaged(store.Sketches, err)
-			}
-			c.revise(&cells[i], data)
-		}
-		if err := c.cells.Put(ctx, store.Sketches, cells); err != nil {
-			return fmt.Errorf("save sketches: %w", err)
-		}
-		for _, v := range videos {
-			c.newViewers -= len(v.newViewers)
-			v.newViewers = nil
-		}
-		c.unsketched = c.unsketched[len(videos):]
-	}
-	c.unsketched = nil
-	return nil
 }

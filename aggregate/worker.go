@@ -3,6 +3,7 @@ package aggregate
 import (
 	"context"
 	"log/slog"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -16,21 +17,15 @@ import (
 	"viewtally/internal/store"
 )
 
-// The pause after a write is a multiple of what that write took, so counts are
-// fresh while writes are cheap, and coalesce more when they are not.
+// Counts are fresh while writes are cheap, and coalesce more when they are not.
 var (
-	flushPace      = pace{factor: 30, least: 200 * time.Millisecond, most: 700 * time.Millisecond}
-	checkpointPace = pace{factor: 40, least: time.Second, most: 30 * time.Second}
+	flushPace = retry.Pace{Factor: 30, Least: 200 * time.Millisecond, Most: 700 * time.Millisecond}
+	// sketchPace is for going once through all the sketches that lack viewers, a part every second.
+	sketchPace = retry.Pace{Factor: 40, Least: time.Second, Most: 30 * time.Second}
 )
 
 // While the log has a backlog, counts are stale anyway, and fewer writes catch up sooner.
 const flushPauseWhenBehind = 5 * time.Second
-
-type pace struct{ factor, least, most time.Duration }
-
-func (p pace) after(took time.Duration) time.Duration {
-	return min(max(p.factor*took, p.least), p.most)
-}
 
 // Worker counts the shards that this instance owns.
 type Worker struct {
@@ -60,7 +55,7 @@ func (w *Worker) Run(ctx context.Context, shard event.Shard, marks progress.Mark
 	defer w.shards.Add(-1)
 	run := shardRun{Worker: w, counter: NewCounter(w.cells, shard)}
 	replayedThrough := marks[progress.Counted][shard].Sequence
-	wake := time.NewTicker(flushPace.least / 4)
+	wake := time.NewTicker(flushPace.Least / 4)
 	defer wake.Stop()
 	for ctx.Err() == nil {
 		isCut := false
@@ -69,7 +64,7 @@ func (w *Worker) Run(ctx context.Context, shard event.Shard, marks progress.Mark
 		case <-wake.C:
 		case ruling := <-rulings:
 			run.counter.Apply(ruling)
-			run.needsFlush, run.needsCheckpoint = true, true
+			run.hasUnsaved = true
 			run.hasBacklog, isCut = ruling.HasBacklog, ruling.Record.Type.IsCut()
 			if ruling.Sequence > replayedThrough {
 				w.meter(ruling.Verdicts)
@@ -96,18 +91,19 @@ type shardRun struct {
 	*Worker
 	counter *Counter
 
-	needsFlush, needsCheckpoint, hasBacklog bool
-	lastFlush, flushDue, checkpointDue      time.Time
+	hasUnsaved, hasBacklog              bool
+	lastFlush, flushDue, lastCheckpoint time.Time
+	round                               sketchRound
 }
 
 func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
-	if !r.needsCheckpoint {
+	if !r.hasUnsaved {
 		return
 	}
 	const touchedBytes, incrementBytes, viewerBytes, mostPendingBytes = 512, 32, 12, 16 << 20
 	c, budget, now := r.counter, r.cacheBytes/r.shards.Load(), time.Now()
 	if int64(len(c.pending.increments))*incrementBytes > min(budget/2, mostPendingBytes) {
-		r.write(ctx, c.Fold, pace{})
+		r.write(ctx, c.Fold)
 	}
 	flushDue := r.flushDue
 	if isBehind {
@@ -118,20 +114,52 @@ func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
 	if !isCut && !isFull && !holdsTooManyViewers && now.Before(flushDue) {
 		return
 	}
-	if r.needsFlush {
-		r.flushDue = r.write(ctx, c.Flush, flushPace)
-		r.needsFlush, r.lastFlush = false, time.Now()
+	if c.flushed != c.at {
+		took := r.write(ctx, c.Flush)
+		r.lastFlush = time.Now()
+		r.flushDue = r.lastFlush.Add(flushPace.After(took))
 		c.Evict(budget)
 	}
-	if isCut || holdsTooManyViewers || c.cache.bytes > budget || now.After(r.checkpointDue) {
-		r.checkpointDue = r.write(ctx, c.Checkpoint, checkpointPace)
-		r.needsCheckpoint = false
-		c.Evict(budget)
+	switch {
+	case isCut || holdsTooManyViewers || c.cache.bytes > budget:
+		r.round = sketchRound{cost: r.round.cost}
+		r.checkpoint(ctx, len(c.unsketched))
+	case now.Sub(r.lastCheckpoint) >= sketchPace.Least:
+		r.checkpoint(ctx, r.round.take(now, len(c.unsketched)))
 	}
+	c.Evict(budget)
 }
 
-// write retries until the store acknowledges or ctx ends, and returns when the next such write is due.
-func (r *shardRun) write(ctx context.Context, save func(context.Context) error, p pace) time.Time {
+func (r *shardRun) checkpoint(ctx context.Context, sketches int) {
+	r.lastCheckpoint = time.Now()
+	took := r.write(ctx, func(ctx context.Context) error { return r.counter.Checkpoint(ctx, sketches) })
+	if sketches > 0 {
+		r.round.cost = took / time.Duration(sketches)
+	}
+	r.hasUnsaved = len(r.counter.unsketched) > 0
+}
+
+// sketchRound spreads the sketches that were waiting when it began evenly over its span.
+type sketchRound struct {
+	began        time.Time
+	span         time.Duration
+	total, taken int
+	cost         time.Duration // of one sketch, when last measured
+}
+
+// take returns how many sketches are due. It begins a new round when the last is over.
+func (s *sketchRound) take(now time.Time, waiting int) int {
+	if s.taken == s.total {
+		s.began, s.span, s.total, s.taken = now, sketchPace.After(s.cost*time.Duration(waiting)), waiting, 0
+	}
+	share := min((now.Sub(s.began)+sketchPace.Least).Seconds()/s.span.Seconds(), 1)
+	due := int(math.Ceil(share*float64(s.total))) - s.taken
+	s.taken += due
+	return due
+}
+
+// write retries until the store acknowledges or ctx ends, and returns what the last try took.
+func (r *shardRun) write(ctx context.Context, save func(context.Context) error) time.Duration {
 	var start time.Time
 	_ = retry.Do(ctx, func() error {
 		start = time.Now()
@@ -139,5 +167,5 @@ func (r *shardRun) write(ctx context.Context, save func(context.Context) error, 
 	}, func(err error) {
 		r.log.Warn("counts are not saved yet; retrying", "shard", r.counter.shard, "error", err)
 	})
-	return time.Now().Add(p.after(time.Since(start)))
+	return time.Since(start)
 }

@@ -1,4 +1,4 @@
-// Package retry repeats failed work with exponential backoff and jitter.
+// Package retry spaces out repeated work: failures by exponential backoff with jitter, and background jobs by their cost.
 package retry
 
 import (
@@ -47,4 +47,15 @@ func Do(ctx context.Context, try func() error, failed func(error)) error {
 			return err
 		}
 	}
+}
+
+// Pace spaces out background work: the pause is a multiple of what the work took, within limits.
+type Pace struct {
+	Factor      int
+	Least, Most time.Duration
+}
+
+// After returns the pause after work that took so long.
+func (p Pace) After(took time.Duration) time.Duration {
+	return min(max(time.Duration(p.Factor)*took, p.Least), p.Most)
 }

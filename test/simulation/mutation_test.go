@@ -28,9 +28,11 @@ var mutations = []struct{ rule, file, old, new string }{
 		"cells[i] = c.replicas[c.random.IntN(3)][cellName{table, key}]\n		cells[i].Key, cells[i].Shard = key, shard"},
 	{"retry until acknowledged", "aggregate/flush.go",
 		`return fmt.Errorf("save counter rows: %w", err)`, "return nil"},
-	{"move the checkpoint last", "aggregate/flush.go",
+	{"move the checkpoint last", "aggregate/checkpoint.go",
 		"	if err := c.Flush(ctx); err != nil {",
 		"	_ = progress.Save(ctx, c.cells, progress.Sketched, c.shard, c.at)\n	if err := c.Flush(ctx); err != nil {"},
+	{"hold the checkpoint back for sketches", "aggregate/checkpoint.go",
+		"through = c.unsketched[0].since", "through = c.at"},
 	{"a takeover discards the cache", "aggregate/counter.go",
 		"cache: cache{videos: map[string]*video{}}}\n}\n", `cache: kept(cells)}
 }

@@ -3,6 +3,7 @@ package simulation
 import (
 	"context"
 	"flag"
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -174,8 +175,12 @@ func (m *machine) read() {
 	}
 	m.counter.Apply(ruling)
 	switch odds := m.random.IntN(12); {
-	case odds == 0 || ruling.Record.Type.IsCut():
-		m.write(m.counter.Checkpoint)
+	case odds < 2 || ruling.Record.Type.IsCut():
+		sketches := m.random.IntN(3)
+		if ruling.Record.Type.IsCut() {
+			sketches = math.MaxInt
+		}
+		m.write(func(ctx context.Context) error { return m.counter.Checkpoint(ctx, sketches) })
 	case odds < 4:
 		m.write(m.counter.Flush)
 	case odds < 6:
