@@ -46,6 +46,15 @@ type Cell struct {
 	Data    []byte
 }
 
+// Unwritten returns what Get gives for keys that have no cell in a shard.
+func Unwritten(shard event.Shard, keys []string) []Cell {
+	cells := make([]Cell, len(keys))
+	for i, key := range keys {
+		cells[i] = Cell{Key: key, Shard: shard}
+	}
+	return cells
+}
+
 // Cells reads and writes versioned cells. Reads see every acknowledged write.
 // No method retries for long: that is the caller's choice.
 type Cells interface {

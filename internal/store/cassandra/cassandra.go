@@ -14,6 +14,7 @@ import (
 
 	"viewtally/config"
 	"viewtally/internal/retry"
+	"viewtally/internal/store"
 )
 
 // Requests in flight from one process. Flushes and readers have a pool each, so that neither waits for the other.
@@ -31,8 +32,9 @@ type Store struct {
 	dialer dialer
 	log    *slog.Logger
 
-	link             atomic.Pointer[link]
-	flushes, readers pool
+	link                atomic.Pointer[link]
+	flushes, readers    pool
+	rowReads, rowWrites convoy[[]store.Cell]
 	// lost tells the keeper that a request found no connection.
 	lost    chan struct{}
 	stop    context.CancelFunc

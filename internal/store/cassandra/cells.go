@@ -3,6 +3,7 @@ package cassandra
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/gocql/gocql"
 
@@ -12,8 +13,8 @@ import (
 
 const (
 	keysPerRead = 20
-	// Cassandra warns of a batch that spans more than 10 partitions or 5 KiB. A larger cell goes alone.
-	cellsPerBatch = 10
+	// Cassandra warns of a batch that spans more than 10 partitions or 5 KiB. A larger partition goes alone.
+	keysPerBatch  = 10
 	bytesPerBatch = 4 << 10
 	// cellOverhead is about what Cassandra adds to a cell's size.
 	cellOverhead = 64
@@ -42,19 +43,65 @@ func eachCell(ctx context.Context, query *gocql.Query, visit func(store.Cell) er
 
 // Get implements store.Cells.
 func (s *Store) Get(ctx context.Context, table store.Table, shard event.Shard, keys []string) ([]store.Cell, error) {
-	cells := make([]store.Cell, len(keys))
-	for i, key := range keys {
-		cells[i] = store.Cell{Key: key, Shard: shard}
-	}
-	statement := selectFrom(table) + " WHERE key IN ? AND shard = ?"
-	err := s.read(ctx, s.flushes, keys, keysPerRead, func(session *gocql.Session, some []string) *gocql.Query {
-		// With paging on, the coordinator would read the keys one after another.
-		return session.Query(statement, some, int64(shard)).PageSize(0)
-	}, func(i int, cell store.Cell) { cells[i] = cell })
+	cells := store.Unwritten(shard, keys)
+	err := s.rowReads.join(ctx, cells, rowsOfAFlush(table, cells), func(ctx context.Context, calls [][]store.Cell) error {
+		return s.fill(ctx, table, byKey(calls))
+	})
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", table, err)
 	}
 	return cells, nil
+}
+
+// rowsOfAFlush is 0 for all but counter rows. Baselines have a request waiting, and other tables are small or seldom written.
+func rowsOfAFlush(table store.Table, cells []store.Cell) int {
+	if table != store.Totals || len(cells) == 0 || cells[0].Shard == event.NoShard {
+		return 0
+	}
+	return len(cells)
+}
+
+// byKey returns the cells of each Cassandra partition.
+func byKey(calls [][]store.Cell) (partitions [][]*store.Cell) {
+	places := make(map[string]int, len(calls[0]))
+	for _, cells := range calls {
+		for i := range cells {
+			place, ok := places[cells[i].Key]
+			if !ok {
+				place, places[cells[i].Key] = len(partitions), len(partitions)
+				partitions = append(partitions, nil)
+			}
+			partitions[place] = append(partitions[place], &cells[i])
+		}
+	}
+	return partitions
+}
+
+// fill reads the version and data of cells.
+func (s *Store) fill(ctx context.Context, table store.Table, partitions [][]*store.Cell) error {
+	keys := make([]string, len(partitions))
+	for i, cells := range partitions {
+		keys[i] = cells[0].Key
+	}
+	statement := selectFrom(table) + " WHERE key IN ? AND shard IN ?"
+	return s.read(ctx, s.flushes, keys, keysPerRead, func(session *gocql.Session, group []int) *gocql.Query {
+		var shards []int64
+		for _, i := range group {
+			for _, cell := range partitions[i] {
+				if !slices.Contains(shards, int64(cell.Shard)) {
+					shards = append(shards, int64(cell.Shard))
+				}
+			}
+		}
+		// With paging on, the coordinator would read the keys one after another.
+		return session.Query(statement, pick(keys, group), shards).PageSize(0)
+	}, func(i int, found store.Cell) {
+		for _, cell := range partitions[i] {
+			if cell.Shard == found.Shard {
+				*cell = found
+			}
+		}
+	})
 }
 
 // Shards implements store.Cells.
@@ -65,8 +112,8 @@ func (s *Store) Shards(ctx context.Context, table store.Table, keys []string) ([
 	if hasLargeCells(table) {
 		perRead, pageSize = 1, largeRowsPerPage
 	}
-	err := s.read(ctx, s.readers, keys, perRead, func(session *gocql.Session, some []string) *gocql.Query {
-		return session.Query(statement, some).PageSize(pageSize)
+	err := s.read(ctx, s.readers, keys, perRead, func(session *gocql.Session, group []int) *gocql.Query {
+		return session.Query(statement, pick(keys, group)).PageSize(pageSize)
 	}, func(i int, cell store.Cell) { cells[i] = append(cells[i], cell) })
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", table, err)
@@ -76,15 +123,11 @@ func (s *Store) Shards(ctx context.Context, table store.Table, keys []string) ([
 
 // read runs a query for each group of keys, and tells found of each cell and its key's place in keys.
 func (s *Store) read(ctx context.Context, slots pool, keys []string, perRead int,
-	query func(*gocql.Session, []string) *gocql.Query, found func(int, store.Cell),
+	query func(*gocql.Session, []int) *gocql.Query, found func(int, store.Cell),
 ) error {
 	groups := s.groupByReplica(len(keys), perRead, func(i int) (string, int) { return keys[i], 0 })
 	return s.runGroups(ctx, slots, groups, func(ctx context.Context, session *gocql.Session, group []int) error {
-		some := make([]string, len(group))
-		for j, i := range group {
-			some[j] = keys[i]
-		}
-		return eachCell(ctx, query(session, some).RoutingKey([]byte(some[0])), func(cell store.Cell) error {
+		return eachCell(ctx, query(session, group).RoutingKey([]byte(keys[group[0]])), func(cell store.Cell) error {
 			for _, i := range group {
 				if keys[i] == cell.Key {
 					found(i, cell)
@@ -97,26 +140,37 @@ func (s *Store) read(ctx context.Context, slots pool, keys []string, perRead int
 
 // Put implements store.Cells.
 func (s *Store) Put(ctx context.Context, table store.Table, cells []store.Cell) error {
-	// Unlike an INSERT, an UPDATE writes no row marker beside the cell.
-	statement := "UPDATE " + table.String() + " USING TIMESTAMP ? SET data = ? WHERE key = ? AND shard = ?"
-	groups := s.groupByReplica(len(cells), cellsPerBatch, func(i int) (string, int) {
-		return cells[i].Key, len(cells[i].Data) + cellOverhead
-	})
-	err := s.runGroups(ctx, s.flushes, groups, func(ctx context.Context, session *gocql.Session, group []int) error {
-		batch := session.NewBatch(gocql.UnloggedBatch).WithContext(ctx).RetryPolicy(failover)
-		for _, i := range group {
-			cell := cells[i]
-			if cell.Data == nil {
-				cell.Data = []byte{} // null would delete the cell
-			}
-			batch.Query(statement, int64(cell.Version), cell.Data, cell.Key, int64(cell.Shard))
-		}
-		return session.ExecuteBatch(batch)
+	err := s.rowWrites.join(ctx, cells, rowsOfAFlush(table, cells), func(ctx context.Context, calls [][]store.Cell) error {
+		return s.write(ctx, table, byKey(calls))
 	})
 	if err != nil {
 		return fmt.Errorf("write %s: %w", table, err)
 	}
 	return nil
+}
+
+func (s *Store) write(ctx context.Context, table store.Table, partitions [][]*store.Cell) error {
+	// Unlike an INSERT, an UPDATE writes no row marker beside the cell.
+	statement := "UPDATE " + table.String() + " USING TIMESTAMP ? SET data = ? WHERE key = ? AND shard = ?"
+	groups := s.groupByReplica(len(partitions), keysPerBatch, func(i int) (key string, size int) {
+		for _, cell := range partitions[i] {
+			size += len(cell.Data) + cellOverhead
+		}
+		return partitions[i][0].Key, size
+	})
+	return s.runGroups(ctx, s.flushes, groups, func(ctx context.Context, session *gocql.Session, group []int) error {
+		batch := session.NewBatch(gocql.UnloggedBatch).WithContext(ctx).RetryPolicy(failover)
+		for _, i := range group {
+			for _, cell := range partitions[i] {
+				data := cell.Data
+				if data == nil {
+					data = []byte{} // null would delete the cell
+				}
+				batch.Query(statement, int64(cell.Version), data, cell.Key, int64(cell.Shard))
+			}
+		}
+		return session.ExecuteBatch(batch)
+	})
 }
 
 // Scan implements store.Cells.

@@ -2,9 +2,12 @@ package pebblestore
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -34,19 +37,57 @@ type lane struct {
 	shard event.Shard
 }
 
+// ranked is a cell's place in a call, and the start of its name as a number.
+type ranked struct {
+	head  uint64
+	place int
+}
+
+// inKeyOrder sorts by name. Pebble then goes on from the last key, and does not search anew for each.
+func inKeyOrder(cells []store.Cell) []ranked {
+	order := make([]ranked, len(cells))
+	for i := range cells {
+		var head [8]byte
+		copy(head[:], cells[i].Key)
+		order[i] = ranked{binary.BigEndian.Uint64(head[:]), i}
+	}
+	slices.SortFunc(order, func(a, b ranked) int {
+		if a.head != b.head {
+			return cmp.Compare(a.head, b.head)
+		}
+		return strings.Compare(cells[a.place].Key, cells[b.place].Key)
+	})
+	return order
+}
+
 // Get implements store.Cells.
-func (s *Store) Get(_ context.Context, table store.Table, shard event.Shard, names []string) ([]store.Cell, error) {
-	cells := make([]store.Cell, len(names))
+func (s *Store) Get(ctx context.Context, table store.Table, shard event.Shard, names []string) (cells []store.Cell, err error) {
+	iter, err := s.db.NewIterWithContext(ctx, &pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, iter.Close()) }()
+	cells = store.Unwritten(shard, names)
 	var key []byte
-	for i, name := range names {
-		key = appendKey(key[:0], table, name, shard)
-		version, data, err := s.readVersioned(key)
-		if err != nil {
+	for _, next := range inKeyOrder(cells) {
+		cell := &cells[next.place]
+		if key = appendKey(key[:0], table, cell.Key, shard); iter.SeekPrefixGE(key) {
+			err = readValue(iter, cell)
+		}
+		// A seek clears the error of the one before, and a failed read must not pass for an absent row.
+		if err = cmp.Or(err, iter.Error()); err != nil {
 			return nil, err
 		}
-		cells[i] = store.Cell{Key: name, Shard: shard, Version: version, Data: data}
 	}
 	return cells, nil
+}
+
+func readValue(iter *pebble.Iterator, into *store.Cell) error {
+	value, err := iter.ValueAndErr()
+	if err == nil {
+		into.Version, into.Data, err = splitValue(bytes.Clone(value))
+	}
+	return err
 }
 
 func (s *Store) readVersioned(key []byte) (version uint64, data []byte, err error) {
@@ -100,7 +141,8 @@ func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	highest := mark
 	var key, value []byte
-	for _, cell := range cells {
+	for _, next := range inKeyOrder(cells) {
+		cell := &cells[next.place]
 		if cell.Shard != l.shard {
 			continue
 		}
@@ -166,14 +208,10 @@ func (s *Store) Scan(ctx context.Context, table store.Table, visit func(store.Ce
 
 func visitCells(iter *pebble.Iterator, visit func(store.Cell) error) error {
 	for iter.First(); iter.Valid(); iter.Next() {
-		value, err := iter.ValueAndErr()
-		if err != nil {
-			return err
-		}
 		key := iter.Key()
 		shardAt := len(key) - shardBytes
 		cell := store.Cell{Key: string(key[1 : shardAt-1]), Shard: event.Shard(binary.BigEndian.Uint64(key[shardAt:]))}
-		if cell.Version, cell.Data, err = splitValue(bytes.Clone(value)); err != nil {
+		if err := readValue(iter, &cell); err != nil {
 			return err
 		}
 		if err := visit(cell); err != nil {

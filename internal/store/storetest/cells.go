@@ -29,6 +29,7 @@ func Cells(t *testing.T, s store.Store) {
 		{"KeysStayText", keysStayText},
 		{"ExtremeCells", extremeCells},
 		{"LargeFlush", largeFlush},
+		{"ShardsFlushAtOnce", shardsFlushAtOnce},
 		{"RacingWritersLeaveTheHighestVersion", racingWriters},
 		{"ScanStopsAtAnError", scanStops},
 		{"RacingSettlersAgree", racingSettlers},
@@ -205,6 +206,41 @@ func largeFlush(t *testing.T, s store.Store) {
 	})
 	if err != nil || scanned != len(cells) {
 		t.Errorf("Scan: got %d cells and error %v, want %d", scanned, err, len(cells))
+	}
+}
+
+// The shards have some videos in common, and some have no row in one shard or another.
+func shardsFlushAtOnce(t *testing.T, s store.Store) {
+	keys := make([]string, 900)
+	for i := range keys {
+		keys[i] = fmt.Sprint("together-", i)
+	}
+	var got, want [4][]store.Cell
+	var flushes sync.WaitGroup
+	for p := range want {
+		flushes.Go(func() {
+			shard := event.Generation(9).Shard(p)
+			var written []store.Cell
+			for i, key := range keys[100*p:] {
+				cell := store.Cell{Key: key, Shard: shard}
+				if i%(p+2) != 0 {
+					cell.Version, cell.Data = uint64(i), fmt.Append(nil, p, i)
+					written = append(written, cell)
+				}
+				want[p] = append(want[p], cell)
+			}
+			err := s.Put(t.Context(), store.Totals, written)
+			if err == nil {
+				got[p], err = s.Get(t.Context(), store.Totals, shard, keys[100*p:])
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	flushes.Wait()
+	for p := range want {
+		wantCells(t, "Get", got[p], want[p])
 	}
 }
 
