@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"viewtally/internal/event"
 	"viewtally/internal/eventlog"
@@ -25,8 +26,13 @@ const (
 	maxLineBytes  = 256 << 10
 )
 
-// A batch that has found no memory after this long is refused, unread.
-const longestQueueing = 2 * time.Second
+// Batches are worked on in order of arrival, a few tenths of a second's worth at a time. Under
+// overload those are then confirmed in time, and the rest are refused with nothing stored.
+const (
+	heldBytes       = 8 * maxBatchBytes
+	workingBytes    = maxBatchBytes
+	longestQueueing = eventlog.CommitTimeout / 2
+)
 
 // A retry under an idempotency key must split into the same chunks on any
 // instance, at any time and under any settings. So a line weighs its length
@@ -64,31 +70,45 @@ var gzipMagic = []byte{0x1f, 0x8b}
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
 func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
-	reserved := mostUnpacked(&ctx.Request.Header)
-	if !e.batchMemory.TryAcquire(reserved) {
-		waiting, cancel := context.WithTimeout(context.Background(), longestQueueing)
-		defer cancel()
-		if e.batchMemory.Acquire(waiting, reserved) != nil {
-			return e.refusal(errOverloaded)
-		}
+	arrived, reserved := time.Now(), mostUnpacked(&ctx.Request.Header)
+	if !acquire(e.batchMemory, reserved, arrived) {
+		return e.refusal(errOverloaded)
 	}
 	defer e.batchMemory.Release(reserved)
+	waited := time.Since(arrived)
 	b := batches.Get().(*batch)
 	defer batches.Put(b)
-
 	if err := b.read(ctx); err != nil {
 		return err
 	}
+
+	// The time that the body took to come is the sender's, and does not count.
+	arrived = time.Now().Add(-waited)
+	weight := int64(min(b.body.Len(), workingBytes/2))
+	if !acquire(e.batchWork, weight, arrived) {
+		return e.refusal(errOverloaded)
+	}
+	defer e.batchWork.Release(weight)
 	view := e.Events.View()
 	events, err := e.encode(b, view)
 	if err != nil {
 		return err
 	}
-	if err := e.commit(b, view); err != nil {
+	if err := e.commit(b, view, arrived.Add(eventlog.CommitTimeout)); err != nil {
 		return err
 	}
 	replyAccepted(ctx, events)
 	return nil
+}
+
+// acquire gives up when a batch has queued for too long.
+func acquire(room *semaphore.Weighted, bytes int64, arrived time.Time) bool {
+	if room.TryAcquire(bytes) {
+		return true
+	}
+	waiting, cancel := context.WithDeadline(context.Background(), arrived.Add(longestQueueing))
+	defer cancel()
+	return room.Acquire(waiting, bytes) == nil
 }
 
 // mostUnpacked returns the most memory that a request's body can take.
@@ -195,7 +215,7 @@ func (s *share) add(e *event.Event, weight int) {
 	last.offset, last.events = len(s.encoded), last.events+1
 }
 
-func (e *Edge) commit(b *batch, view *eventlog.View) error {
+func (e *Edge) commit(b *batch, view *eventlog.View, deadline time.Time) error {
 	var busy []int
 	for partition := range view.Partitions {
 		if len(b.partitions[partition].chunks) == 0 {
@@ -206,9 +226,11 @@ func (e *Edge) commit(b *batch, view *eventlog.View) error {
 		}
 		busy = append(busy, partition)
 	}
+	ctx, cancel := context.WithDeadline(context.Background(), deadline)
+	defer cancel()
 	var committing errgroup.Group
 	for _, partition := range busy {
-		committing.Go(func() error { return e.commitShare(b, view, partition) })
+		committing.Go(func() error { return e.commitShare(ctx, b, view, partition) })
 	}
 	if committing.Wait() != nil {
 		return errUnconfirmed
@@ -217,7 +239,7 @@ func (e *Edge) commit(b *batch, view *eventlog.View) error {
 }
 
 // commitShare sends one chunk at a time, which keeps history in order and lets beacons in between.
-func (e *Edge) commitShare(b *batch, view *eventlog.View, partition int) (err error) {
+func (e *Edge) commitShare(ctx context.Context, b *batch, view *eventlog.View, partition int) (err error) {
 	s := &b.partitions[partition]
 	var sequence uint64
 	start := 0
@@ -225,14 +247,14 @@ func (e *Edge) commitShare(b *batch, view *eventlog.View, partition int) (err er
 		next := chunk{s.encoded[start:end.offset], end.events}
 		start = end.offset
 		if b.isKeyed {
-			sequence, err = e.committer.commitKeyed(view, partition, next, fmt.Sprintf("%s-%d-%d", hex.EncodeToString(b.id[:]), partition, number))
+			sequence, err = e.committer.commitKeyed(ctx, view, partition, next, fmt.Sprintf("%s-%d-%d", hex.EncodeToString(b.id[:]), partition, number))
 		} else {
-			sequence, err = e.committer.commitShared(view, partition, next)
+			sequence, err = e.committer.commitShared(ctx, view, partition, next)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	e.Events.LetReaderCatchUp(view.Generation.Shard(partition), sequence)
+	e.Events.LetReaderCatchUp(ctx, view.Generation.Shard(partition), sequence)
 	return nil
 }

@@ -184,30 +184,38 @@ func (c *committer) lead(g *group) {
 	l.waiting--
 	l.mu.Unlock()
 
-	g.sequence, g.err = c.append(g.opened, g.shard, event.Events, g.chunk, "", g.requests)
+	ctx, cancel := context.WithDeadline(context.Background(), g.opened.Add(eventlog.CommitTimeout))
+	defer cancel()
+	g.sequence, g.err = c.append(ctx, g.shard, event.Events, g.chunk, "", g.requests)
 	*g.buffer = g.data
 	recordBuffers.Put(g.buffer)
 }
 
 // commitShared commits part of a batch beside whatever else is waiting.
-func (c *committer) commitShared(view *eventlog.View, partition int, events chunk) (sequence uint64, err error) {
+func (c *committer) commitShared(ctx context.Context, view *eventlog.View, partition int, events chunk) (sequence uint64, err error) {
 	g, err := c.enqueue(view, partition, events, eventlog.Bulk)
 	if err != nil {
 		return 0, err
 	}
-	err = g.Wait()
-	return g.sequence, err
+	if g.hasLeader.CompareAndSwap(false, true) {
+		go c.lead(g) // others in the group may have longer to wait than ctx allows
+	}
+	select {
+	case <-g.done:
+		return g.sequence, g.err
+	case <-ctx.Done():
+		c.refused.WithLabelValues("log_unavailable").Inc()
+		return 0, errUnconfirmed
+	}
 }
 
 // commitKeyed gives events a record of their own, which the broker stores once however often it comes.
-func (c *committer) commitKeyed(view *eventlog.View, partition int, events chunk, id string) (sequence uint64, err error) {
+func (c *committer) commitKeyed(ctx context.Context, view *eventlog.View, partition int, events chunk, id string) (sequence uint64, err error) {
 	events.data = append(event.AppendHeader(nil, event.KeyedEvents, c.limits(view.Partitions)), events.data...)
-	return c.append(time.Now(), view.Generation.Shard(partition), event.KeyedEvents, events, id, 1)
+	return c.append(ctx, view.Generation.Shard(partition), event.KeyedEvents, events, id, 1)
 }
 
-func (c *committer) append(since time.Time, shard event.Shard, t event.RecordType, record chunk, id string, requests int) (sequence uint64, err error) {
-	ctx, cancel := context.WithDeadline(context.Background(), since.Add(eventlog.CommitTimeout))
-	defer cancel()
+func (c *committer) append(ctx context.Context, shard event.Shard, t event.RecordType, record chunk, id string, requests int) (sequence uint64, err error) {
 	start := time.Now()
 	if sequence, err = c.events.Append(ctx, shard, t, record.data, id); err != nil {
 		c.warning.Do(func() { c.log.Warn("the log did not confirm events; answering 503", "error", err) })

@@ -50,8 +50,8 @@ type Edge struct {
 	crawlers  *crawler.Detector
 	tokens    *playtoken.Verifier // nil without a signing key
 	committer *committer
-	// batchMemory bounds the bodies of /events that are held at once.
-	batchMemory *semaphore.Weighted
+	// These bound the bodies of /events that are held at once, and those that are being worked on.
+	batchMemory, batchWork *semaphore.Weighted
 	// parsing lets in one batch a core. Hundreds at once would starve the log of CPU, and time out beacons.
 	parsing chan struct{}
 }
@@ -70,7 +70,8 @@ func New(options Options) (*Edge, error) {
 		tokens:      tokens,
 		committer:   newCommitter(options),
 		parsing:     make(chan struct{}, runtime.GOMAXPROCS(0)),
-		batchMemory: semaphore.NewWeighted(8 * maxBatchBytes),
+		batchMemory: semaphore.NewWeighted(heldBytes),
+		batchWork:   semaphore.NewWeighted(workingBytes),
 	}, nil
 }
 

@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -83,10 +84,10 @@ func (l *Log) NeedsSpace(stream Stream) bool {
 
 // LetReaderCatchUp holds a bulk sender back, for a second at most, while a reader
 // in this process is far behind its record. They share the CPU, and live counts wait behind the backlog.
-func (l *Log) LetReaderCatchUp(shard event.Shard, sequence uint64) {
+func (l *Log) LetReaderCatchUp(ctx context.Context, shard event.Shard, sequence uint64) {
 	const slack, step = 64, 2 * time.Millisecond
 	reading := &l.partitions[shard.Partition()].reading
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(step) {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(step) {
 		if at := reading.Load(); at == 0 || at+slack >= sequence {
 			return
 		}
