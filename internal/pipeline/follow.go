@@ -39,24 +39,50 @@ func (p *Pipeline) damageAfter() time.Duration {
 	return 500 * time.Millisecond
 }
 
+// interruptedError is a feed's error, and how far the feed had come.
+type interruptedError struct {
+	error
+	last        uint64 // the last record read, or 0
+	hadCaughtUp bool
+}
+
+func (e interruptedError) Unwrap() error { return e.error }
+
+// gapWatch tells one lasting gap from several brief ones. Damage stops every
+// resume at the same record, short of the log's end. How long a resume ran
+// proves nothing, since it may take long to reach a hole.
+type gapWatch struct {
+	since time.Time
+	last  uint64
+}
+
+// note takes in a resume that ended in a gap, and returns how long that gap had stood at its start.
+func (w *gapWatch) note(gap error, start, end time.Time) time.Duration {
+	read, _ := errors.AsType[interruptedError](gap)
+	if w.since.IsZero() || read.hadCaughtUp || read.last != w.last {
+		*w = gapWatch{since: end, last: read.last}
+		return 0
+	}
+	return start.Sub(w.since)
+}
+
 // follow runs a shard's readers from their checkpoints until ctx ends.
 func (p *Pipeline) follow(ctx context.Context, shard event.Shard, roles []config.Role) {
 	var backoff retry.Backoff
-	for gapSince := (time.Time{}); ; {
+	for watch := (gapWatch{}); ; {
 		start := time.Now()
 		err := p.resume(ctx, shard, roles)
 		gap, isGap := errors.AsType[*eventlog.GapError](err)
 		if time.Since(start) > apartFor {
-			gapSince, backoff = time.Time{}, retry.Backoff{}
+			watch, backoff = gapWatch{}, retry.Backoff{}
 		}
-		switch {
-		case isGap && gapSince.IsZero():
-			gapSince = time.Now()
-		case isGap && start.Sub(gapSince) >= p.damageAfter():
+		if !isGap {
+			watch = gapWatch{}
+			if ctx.Err() == nil && !errors.Is(err, errCaughtUp) {
+				p.Events.Log.Warn("cannot read a shard yet; retrying", "shard", shard, "error", err)
+			}
+		} else if watch.note(err, start, time.Now()) >= p.damageAfter() {
 			p.reportDamage(ctx, shard, gap)
-		case !isGap && ctx.Err() == nil && !errors.Is(err, errCaughtUp):
-			gapSince = time.Time{}
-			p.Events.Log.Warn("cannot read a shard yet; retrying", "shard", shard, "error", err)
 		}
 		if backoff.Wait(ctx) != nil {
 			return
@@ -141,7 +167,9 @@ func (f *feed) run(ctx context.Context) error {
 	f.reach.Store(int64(j.Reach()))
 	f.metrics.feeds.Store(f, nil)
 	defer f.metrics.feeds.Delete(f)
-	return f.Events.Read(ctx, f.shard, firstNeeded(f.subscribers), func(message eventlog.Message) error {
+	var read interruptedError
+	read.error = f.Events.Read(ctx, f.shard, firstNeeded(f.subscribers), func(message eventlog.Message) error {
+		read.last, read.hadCaughtUp = message.Sequence, read.hadCaughtUp || !message.HasBacklog
 		ruling, err := j.Judge(message.Sequence, message.Stamp, message.Data)
 		if err != nil {
 			return fmt.Errorf("record %d is unreadable: %w", message.Sequence, err)
@@ -159,6 +187,7 @@ func (f *feed) run(ctx context.Context) error {
 		}
 		return nil
 	})
+	return read // Read never returns nil
 }
 
 func (f *feed) deliver(ctx context.Context, index int, ruling *judge.Ruling) error {
