@@ -36,18 +36,36 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 		}
 		work[shard] = []config.Role{config.Aggregate, config.Sink}
 	}
-	defer p.Monitor.Look(ctx) // so that status shows the lag gone
-	return p.cutAndWait(ctx, work, before)
+	cuts, err := p.cutAll(ctx, work)
+	if err != nil {
+		return err
+	}
+	for shard, cut := range cuts {
+		if *cut != 0 && *cut <= max(before[progress.Sketched][shard].Sequence, before[progress.Archived][shard].Sequence) {
+			return fmt.Errorf("the log of partition %d is damaged: it ends before its checkpoints, so records are missing", shard.Partition())
+		}
+	}
+	if err := p.awaitCuts(ctx, work, cuts); err != nil {
+		return err
+	}
+	// So that status shows the lag gone. Look limits its own time, and would report the end of ctx as a store outage.
+	p.Monitor.Look(context.WithoutCancel(ctx))
+	return nil
 }
 
 // Drain is Flush for only what this instance owns, before it stops.
 func (p *Pipeline) Drain(ctx context.Context) error {
 	work := p.owned()
 	maps.DeleteFunc(work, func(shard event.Shard, _ []config.Role) bool { return p.Events.View().Streams[shard].Damage != "" })
-	return p.cutAndWait(ctx, work, nil)
+	cuts, err := p.cutAll(ctx, work)
+	if err != nil {
+		return err
+	}
+	return p.awaitCuts(ctx, work, cuts)
 }
 
-func (p *Pipeline) cutAndWait(ctx context.Context, work map[event.Shard][]config.Role, before progress.Marks) error {
+// cutAll returns the sequence of each shard's cut, which is 0 if its stream is gone.
+func (p *Pipeline) cutAll(ctx context.Context, work map[event.Shard][]config.Role) (map[event.Shard]*uint64, error) {
 	cuts := map[event.Shard]*uint64{}
 	var cutting errgroup.Group
 	for shard := range work {
@@ -62,14 +80,11 @@ func (p *Pipeline) cutAndWait(ctx context.Context, work map[event.Shard][]config
 			}, func(error) {})
 		})
 	}
-	if err := cutting.Wait(); err != nil {
-		return err
-	}
-	for shard, cut := range cuts {
-		if *cut != 0 && *cut <= max(before[progress.Sketched][shard].Sequence, before[progress.Archived][shard].Sequence) {
-			return fmt.Errorf("the log of partition %d is damaged: it ends before its checkpoints, so records are missing", shard.Partition())
-		}
-	}
+	return cuts, cutting.Wait()
+}
+
+// awaitCuts removes each role from work as its checkpoint passes the cut, until none is left.
+func (p *Pipeline) awaitCuts(ctx context.Context, work map[event.Shard][]config.Role, cuts map[event.Shard]*uint64) error {
 	var cause error
 	for start := time.Now(); len(work) > 0; {
 		// Checkpoints are polled, since their owners may be anywhere. The pause adds a twentieth to the wait.
