@@ -83,15 +83,15 @@ func (k *Keeper) Run(ctx context.Context) error {
 	}
 	ticker := time.NewTicker(renewInterval)
 	defer ticker.Stop()
-	for hasJoined := false; ctx.Err() == nil; {
+	for hasJoined, hadFailed := false, false; ctx.Err() == nil; {
 		err := k.renew(ctx)
-		if err != nil && hasJoined && ctx.Err() == nil {
-			k.log.Warn("cannot renew this worker's lease or list the others", "error", err)
+		if err != nil && !hadFailed && ctx.Err() == nil {
+			k.log.Warn("cannot take or renew this worker's lease or list the others", "error", err)
 		}
 		if err == nil && !hasJoined {
 			_ = conn.Publish(subject, nil) // without it, the others notice at their next renewal
 		}
-		hasJoined = err == nil
+		hasJoined, hadFailed = err == nil, err != nil
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
