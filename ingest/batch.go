@@ -183,7 +183,7 @@ func (e *Edge) encode(b *batch, view *eventlog.View) (events int, err error) {
 		if _, err := b.eachClaim(func(_, _ int) { videos = append(videos, bytes.Clone(b.claim.Video)) }); err != nil {
 			return 0, err
 		}
-		isCatalogued = e.Catalog.HasAll(context.Background(), videos)
+		isCatalogued = e.Catalog.HasAll(videos)
 	}
 	e.parsing <- struct{}{}
 	defer func() { <-e.parsing }()

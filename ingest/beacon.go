@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"bytes"
-	"context"
 	"sync"
 
 	"github.com/valyala/fasthttp"
@@ -42,7 +41,7 @@ func (e *Edge) enqueueBeacon(ctx *fasthttp.RequestCtx, video []byte) (*group, er
 	}
 	c := &s.claim
 	c.address = e.addresses.Resolve(ctx)
-	c.isUncatalogued = e.Counting.RequireCatalog && !e.Catalog.Has(context.Background(), video)
+	c.isUncatalogued = e.Counting.RequireCatalog && !e.Catalog.Has(video)
 	if e.tokens != nil {
 		viewer := c.User
 		if len(viewer) == 0 {

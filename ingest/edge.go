@@ -3,7 +3,6 @@ package ingest
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"log/slog"
 	"net/netip"
@@ -28,8 +27,8 @@ import (
 
 // Catalog says which videos exist, for --require-catalog.
 type Catalog interface {
-	Has(ctx context.Context, video []byte) bool
-	HasAll(ctx context.Context, videos [][]byte) []bool
+	Has(video []byte) bool
+	HasAll(videos [][]byte) []bool
 }
 
 // Options holds what an Edge needs. Catalog is used only with RequireCatalog.

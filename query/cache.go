@@ -23,10 +23,10 @@ func newCacheRequests(registry prometheus.Registerer) *prometheus.CounterVec {
 	}, []string{"cache", "result"})
 }
 
-func newMeteredCache[V any](requests *prometheus.CounterVec, name string, capacity int, load readcache.Loader[V]) meteredCache[V] {
+func newMeteredCache[V any](requests *prometheus.CounterVec, name string, capacity int, load func(context.Context, []string) ([]V, error)) meteredCache[V] {
 	return meteredCache[V]{
-		Cache: readcache.New(capacity, func(ctx context.Context, keys []string) ([]V, error) {
-			ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+		Cache: readcache.New(capacity, func(keys []string) ([]V, error) {
+			ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 			defer cancel()
 			return load(ctx, keys)
 		}),
@@ -42,7 +42,7 @@ func (c *meteredCache[V]) get(key []byte, canWait bool) readcache.Result[V] {
 		return readcache.Result[V]{Err: httpapi.ErrWouldWait}
 	}
 	if !ok {
-		result = c.Get(context.Background(), key)
+		result = c.Get(key)
 	}
 	c.observe(result.Hit)
 	return result

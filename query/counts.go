@@ -44,7 +44,7 @@ func newCounted(count uint64) counted {
 type counts [event.Kinds]counted
 
 // Counts returns a video's totals, or ErrUnknownVideo.
-func (s *Service) Counts(_ context.Context, video string) (Counts, error) {
+func (s *Service) Counts(video string) (Counts, error) {
 	totals, viewers, err := s.countsWithViewers([]byte(video), true)
 	if err != nil {
 		return Counts{}, err
@@ -104,7 +104,7 @@ func (s *Service) getManyViews(ctx *fasthttp.RequestCtx, _ []byte) error {
 		}
 	}
 	views := make(map[string]uint64, len(videos))
-	for i, result := range s.counts.GetAll(context.Background(), videos) {
+	for i, result := range s.counts.GetAll(videos) {
 		s.counts.observe(result.Hit)
 		if result.Err != nil {
 			return result.Err

@@ -49,7 +49,7 @@ type latest struct {
 }
 
 // Latest returns a page of the READY videos added in the last 30 days. Pages count from 1.
-func (s *Service) Latest(_ context.Context, page, pageSize int) (LatestPage, error) {
+func (s *Service) Latest(page, pageSize int) (LatestPage, error) {
 	found, _, err := s.latestPage(page, pageSize, true)
 	if err != nil {
 		return LatestPage{}, err

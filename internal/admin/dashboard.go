@@ -48,8 +48,8 @@ func dashboard(options Options, recent *recorder) http.HandlerFunc {
 			ranked, err := service.Trending(ctx, number(asked, "intervalDays"), listLength)
 			return append([]query.TrendingVideo{}, ranked...), err
 		}))
-		mux.Handle("GET /data/latest", dataRoute(func(ctx context.Context, asked url.Values) (any, error) {
-			return service.Latest(ctx, number(asked, "page"), listLength)
+		mux.Handle("GET /data/latest", dataRoute(func(_ context.Context, asked url.Values) (any, error) {
+			return service.Latest(number(asked, "page"), listLength)
 		}))
 		mux.Handle("GET /data/video", dataRoute(func(ctx context.Context, asked url.Values) (any, error) {
 			return describeVideo(ctx, service, asked.Get("videoId"), number(asked, "intervalDays"))
@@ -88,7 +88,7 @@ func describeVideo(ctx context.Context, service *query.Service, spelling string,
 		return described, httpapi.BadRequest("A video id %v.", err)
 	}
 	described.VideoID = string(id)
-	if described.Counts, err = service.Counts(ctx, described.VideoID); err != nil && !errors.Is(err, query.ErrUnknownVideo) {
+	if described.Counts, err = service.Counts(described.VideoID); err != nil && !errors.Is(err, query.ErrUnknownVideo) {
 		return described, err
 	}
 	entries, err := service.Catalog.Videos(ctx, described.VideoID)

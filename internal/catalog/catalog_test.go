@@ -58,7 +58,7 @@ func set(t *testing.T, c *Catalog, id string, status store.Status) {
 
 func wantHas(t *testing.T, c *Catalog, id string, want bool) {
 	t.Helper()
-	if got := c.Has(t.Context(), []byte(id)); got != want {
+	if got := c.Has([]byte(id)); got != want {
 		t.Errorf("Has(%q) is %t", id, got)
 	}
 }
@@ -74,7 +74,7 @@ func TestHasFollowsChanges(t *testing.T) {
 			wantHas(t, here, "a", status != "")
 		}
 		id := []byte("a")
-		if allocations := testing.AllocsPerRun(100, func() { here.Has(t.Context(), id) }); allocations > 0 {
+		if allocations := testing.AllocsPerRun(100, func() { here.Has(id) }); allocations > 0 {
 			t.Errorf("a hit makes %v allocations", allocations)
 		}
 	})
@@ -88,14 +88,14 @@ func TestAnOutageDelaysFewViewsAndBlocksNoUnknownVideo(t *testing.T) {
 		for i := range videos {
 			videos[i], want[i] = fmt.Append(nil, i%1000), i%1000 == 0
 		}
-		if got := c.HasAll(t.Context(), videos); !slices.Equal(got, want) {
+		if got := c.HasAll(videos); !slices.Equal(got, want) {
 			t.Fatalf("got %v", got)
 		}
 
 		s.down.Store(true)
 		time.Sleep(time.Minute)
 		began := time.Now()
-		if got := c.HasAll(t.Context(), videos); !slices.Equal(got, want) {
+		if got := c.HasAll(videos); !slices.Equal(got, want) {
 			t.Errorf("in the outage: got %v", got)
 		}
 		wantHas(t, c, "1", false)

@@ -18,19 +18,19 @@ const (
 // Has reports whether a video is in the catalogue, with any status. While the
 // store is down it answers with the last known value, or else true, so that no
 // real view is lost.
-func (c *Catalog) Has(ctx context.Context, video []byte) bool {
+func (c *Catalog) Has(video []byte) bool {
 	if !c.mayAsk() {
 		return benefitOfDoubt(c.present.Last(video))
 	}
-	return benefitOfDoubt(c.present.Get(ctx, video))
+	return benefitOfDoubt(c.present.Get(video))
 }
 
 // HasAll is Has for many videos, which may repeat. It reads those that are not cached concurrently.
-func (c *Catalog) HasAll(ctx context.Context, videos [][]byte) []bool {
+func (c *Catalog) HasAll(videos [][]byte) []bool {
 	has := make([]bool, 0, len(videos))
 	for batch := range slices.Chunk(videos, presentBatch) {
 		if c.mayAsk() {
-			for _, result := range c.present.GetAll(ctx, batch) {
+			for _, result := range c.present.GetAll(batch) {
 				has = append(has, benefitOfDoubt(result))
 			}
 			continue
@@ -50,8 +50,8 @@ func (c *Catalog) mayAsk() bool {
 	return retryAt == nil || time.Until(*retryAt) <= 0 && c.retryAt.CompareAndSwap(retryAt, new(time.Now().Add(readcache.Life)))
 }
 
-func (c *Catalog) loadPresent(ctx context.Context, ids []string) ([]bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, presentTimeout)
+func (c *Catalog) loadPresent(ids []string) ([]bool, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), presentTimeout)
 	defer cancel()
 	videos, err := c.store.Videos(ctx, ids)
 	if err != nil {

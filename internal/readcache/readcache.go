@@ -3,7 +3,7 @@
 package readcache
 
 import (
-	"context"
+	"errors"
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
@@ -16,9 +16,10 @@ const Life = time.Second
 // ways is how many keys share a set. A new key replaces the oldest of them.
 const ways = 8
 
-// Loader reads the value of each key, in order. It must end by itself, since
-// its context does not end with the caller's: others wait for the same result.
-type Loader[V any] func(ctx context.Context, keys []string) ([]V, error)
+var errPanicked = errors.New("the read panicked")
+
+// Loader reads the value of each key, in order. It must limit its own time, since callers wait for it.
+type Loader[V any] func(keys []string) ([]V, error)
 
 // Result is what the cache knows of a key.
 type Result[V any] struct {
@@ -63,10 +64,10 @@ func New[V any](capacity int, load Loader[V]) *Cache[V] {
 }
 
 // Get returns a key's value, and reads it unless a read began within Life.
-func (c *Cache[V]) Get(ctx context.Context, key []byte) Result[V] {
+func (c *Cache[V]) Get(key []byte) Result[V] {
 	e, mine := c.claim(key)
 	if mine {
-		c.fill(ctx, []*entry[V]{e})
+		c.fill([]*entry[V]{e})
 	}
 	return e.await(mine)
 }
@@ -80,7 +81,7 @@ func (c *Cache[V]) Peek(key []byte) (result Result[V], ok bool) {
 }
 
 // GetAll is Get for many keys, with one call of the Loader.
-func (c *Cache[V]) GetAll(ctx context.Context, keys [][]byte) []Result[V] {
+func (c *Cache[V]) GetAll(keys [][]byte) []Result[V] {
 	entries, mine := make([]*entry[V], len(keys)), make([]bool, len(keys))
 	var missing []*entry[V]
 	for i, key := range keys {
@@ -89,7 +90,7 @@ func (c *Cache[V]) GetAll(ctx context.Context, keys [][]byte) []Result[V] {
 		}
 	}
 	if len(missing) > 0 {
-		c.fill(ctx, missing)
+		c.fill(missing)
 	}
 	results := make([]Result[V], len(keys))
 	for i, e := range entries {
@@ -154,13 +155,13 @@ func (c *Cache[V]) usable(e *entry[V]) bool {
 		(!e.loaded.Load() || time.Since(c.born)-e.started < Life)
 }
 
-func (c *Cache[V]) fill(ctx context.Context, entries []*entry[V]) {
+func (c *Cache[V]) fill(entries []*entry[V]) {
 	keys := make([]string, len(entries))
 	for i, e := range entries {
 		keys[i] = e.key
 	}
 	var values []V
-	err := context.Canceled // what the waiters get if the Loader panics
+	err := errPanicked
 	defer func() {
 		for i, e := range entries {
 			result := &Result[V]{Err: err}
@@ -174,7 +175,7 @@ func (c *Cache[V]) fill(ctx context.Context, entries []*entry[V]) {
 			close(e.done)
 		}
 	}()
-	values, err = c.load(context.WithoutCancel(ctx), keys)
+	values, err = c.load(keys)
 }
 
 func (e *entry[V]) await(mine bool) Result[V] {

@@ -1,7 +1,6 @@
 package readcache
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,7 +19,7 @@ type source struct {
 	delay        time.Duration
 }
 
-func (s *source) load(_ context.Context, keys []string) ([]int64, error) {
+func (s *source) load(keys []string) ([]int64, error) {
 	s.reads.Add(int64(len(keys)))
 	values := slices.Repeat([]int64{s.value.Load()}, len(keys))
 	time.Sleep(s.delay)
@@ -40,14 +39,14 @@ func run(t *testing.T, delay time.Duration, test func(*testing.T, *source, *Cach
 
 func TestALifeStartsWithTheRead(t *testing.T) {
 	run(t, Life/2, func(t *testing.T, s *source, cache *Cache[int64]) {
-		cache.Get(t.Context(), key)
+		cache.Get(key)
 		s.value.Store(1)
 		time.Sleep(Life/2 - time.Nanosecond)
-		if got := cache.Get(t.Context(), key); got.Value != 0 || !got.Hit {
+		if got := cache.Get(key); got.Value != 0 || !got.Hit {
 			t.Errorf("within its life: got %+v", got)
 		}
 		time.Sleep(time.Nanosecond)
-		if got := cache.Get(t.Context(), key); got.Value != 1 || got.Hit {
+		if got := cache.Get(key); got.Value != 1 || got.Hit {
 			t.Errorf("after its life: got %+v", got)
 		}
 	})
@@ -58,7 +57,7 @@ func TestCallersShareEvenASlowRead(t *testing.T) {
 		s.value.Store(7)
 		for range 20 {
 			go func() {
-				if got := cache.GetAll(t.Context(), [][]byte{key, key}); got[0].Value != 7 || got[1].Value != 7 {
+				if got := cache.GetAll([][]byte{key, key}); got[0].Value != 7 || got[1].Value != 7 {
 					t.Errorf("got %+v", got)
 				}
 			}()
@@ -73,12 +72,12 @@ func TestCallersShareEvenASlowRead(t *testing.T) {
 func TestExpiryOvertakesAReadInFlight(t *testing.T) {
 	for _, expire := range []func(*Cache[int64]){(*Cache[int64]).ExpireAll, func(c *Cache[int64]) { c.Expire(key) }} {
 		run(t, Life/10, func(t *testing.T, s *source, cache *Cache[int64]) {
-			go cache.Get(t.Context(), key)
+			go cache.Get(key)
 			synctest.Wait()
 			s.value.Store(1)
 			expire(cache)
 			for range 2 {
-				if got := cache.Get(t.Context(), key); got.Value != 1 {
+				if got := cache.Get(key); got.Value != 1 {
 					t.Errorf("got %+v", got)
 				}
 			}
@@ -89,16 +88,16 @@ func TestExpiryOvertakesAReadInFlight(t *testing.T) {
 func TestInAnOutageOneCallerWaitsAndAllGetTheLastValue(t *testing.T) {
 	run(t, 3*Life, func(t *testing.T, s *source, cache *Cache[int64]) {
 		s.value.Store(7)
-		cache.Get(t.Context(), key)
+		cache.Get(key)
 		s.down.Store(true)
-		cache.Get(t.Context(), key)
-		go cache.Get(t.Context(), key)
+		cache.Get(key)
+		go cache.Get(key)
 		synctest.Wait()
 		began := time.Now()
-		if got := cache.Get(t.Context(), key); got.Value != 7 || !got.Known || got.Err == nil || time.Since(began) > 0 {
+		if got := cache.Get(key); got.Value != 7 || !got.Known || got.Err == nil || time.Since(began) > 0 {
 			t.Errorf("got %+v after %s", got, time.Since(began))
 		}
-		if got := cache.Get(t.Context(), []byte("new")); got.Known || got.Err == nil {
+		if got := cache.Get([]byte("new")); got.Known || got.Err == nil {
 			t.Errorf("a new key: got %+v", got)
 		}
 	})
@@ -112,7 +111,7 @@ func TestSizeIsBounded(t *testing.T) {
 			keys[i] = fmt.Append(nil, i)
 		}
 		kept := 0
-		for i, got := range cache.GetAll(t.Context(), keys) {
+		for i, got := range cache.GetAll(keys) {
 			if got.Value != 7 {
 				t.Fatalf("key %d: got %+v", i, got)
 			}

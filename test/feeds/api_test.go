@@ -125,7 +125,7 @@ func TestBaselines(t *testing.T) {
 		w.flush()
 		wantCounts := func(want query.Counts) {
 			t.Helper()
-			if got, err := w.Counts(t.Context(), "a"); err != nil || got != want {
+			if got, err := w.Counts("a"); err != nil || got != want {
 				t.Errorf("got %+v and error %v, want %+v", got, err, want)
 			}
 		}
