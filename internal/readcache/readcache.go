@@ -13,6 +13,10 @@ import (
 // Life is how long a result is used, from the start of the read that gave it.
 const Life = time.Second
 
+// failureLife is how long after its end a failed read answers for the next one.
+// It exceeds Life, so that it spans the pause between the tries of a busy key.
+const failureLife = 2 * Life
+
 // ways is how many keys share a set. A new key replaces the oldest of them.
 const ways = 8
 
@@ -30,6 +34,8 @@ type Result[V any] struct {
 	Err error
 	// Hit is false if this call read the store.
 	Hit bool
+
+	ended time.Duration // when the latest read did
 }
 
 // Cache holds values of type V.
@@ -163,8 +169,9 @@ func (c *Cache[V]) fill(entries []*entry[V]) {
 	var values []V
 	err := errPanicked
 	defer func() {
+		ended := time.Since(c.born)
 		for i, e := range entries {
-			result := &Result[V]{Err: err}
+			result := &Result[V]{Err: err, ended: ended}
 			if err == nil {
 				result.Value, result.Known = values[i], true
 			} else if previous := e.result.Load(); previous != nil {
@@ -181,7 +188,7 @@ func (c *Cache[V]) fill(entries []*entry[V]) {
 func (e *entry[V]) await(mine bool) Result[V] {
 	if !e.loaded.Load() {
 		// While the store is failing, only the caller that tries it again waits for it.
-		if previous := e.result.Load(); previous == nil || previous.Err == nil {
+		if previous := e.result.Load(); previous == nil || previous.Err == nil || e.started-previous.ended > failureLife {
 			<-e.done
 		}
 	}

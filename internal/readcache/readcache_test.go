@@ -103,6 +103,21 @@ func TestInAnOutageOneCallerWaitsAndAllGetTheLastValue(t *testing.T) {
 	})
 }
 
+func TestAnOldFailureIsNotServed(t *testing.T) {
+	run(t, Life/10, func(t *testing.T, s *source, cache *Cache[int64]) {
+		s.down.Store(true)
+		cache.Get(key)
+		s.down.Store(false)
+		s.value.Store(7)
+		time.Sleep(time.Minute)
+		go cache.Get(key)
+		synctest.Wait()
+		if got := cache.Get(key); got.Value != 7 || got.Err != nil {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
 func TestSizeIsBounded(t *testing.T) {
 	run(t, 0, func(t *testing.T, s *source, cache *Cache[int64]) {
 		s.value.Store(7)
