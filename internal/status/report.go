@@ -50,6 +50,6 @@ type Reader struct {
 type Disk struct {
 	FreeBytes  uint64 `json:"freeBytes"`
 	TotalBytes uint64 `json:"totalBytes"`
-	// FloorBytes is the free space below which events are refused.
+	// FloorBytes is the free space below which beacons are refused. Batches stop at twice this.
 	FloorBytes uint64 `json:"floorBytes"`
 }

@@ -31,8 +31,8 @@ func (r Report) Table() string {
 
 	fmt.Fprintf(&text, "\nGeneration %s, as of %s.\n", r.Generation, r.Time.UTC().Format(time.RFC3339))
 	if disk := r.Disk; disk != nil {
-		fmt.Fprintf(&text, "Disk: %s free of %s. Events are refused below %s.\n",
-			humanize.IBytes(disk.FreeBytes), humanize.IBytes(disk.TotalBytes), humanize.IBytes(disk.FloorBytes))
+		fmt.Fprintf(&text, "Disk: %s free of %s. Beacons are refused below %s, and batches below %s.\n",
+			humanize.IBytes(disk.FreeBytes), humanize.IBytes(disk.TotalBytes), humanize.IBytes(disk.FloorBytes), humanize.IBytes(2*disk.FloorBytes))
 	}
 	if r.LagUnknown {
 		problems = append(problems, "This instance has not read the store, and so knows no lag: ask one that has --cassandra-hosts.")

@@ -23,7 +23,7 @@ func TestTableShowsEveryKindOfTrouble(t *testing.T) {
 1 (draining)  worker-b    300ms (1 record)  worker-b     0s                     0 B (0.0%)
 
 Generation 00000000ab, as of 2027-01-02T09:00:00Z.
-Disk: 1.0 GiB free of 20 GiB. Events are refused below 512 MiB.
+Disk: 1.0 GiB free of 20 GiB. Beacons are refused below 512 MiB, and batches below 1.0 GiB.
 Partition 1 (draining) is damaged, in stream viewtally_00000000aa_1: records 5 to 9 are missing
 The log does not answer, so these figures may be old: no leader
 The store does not answer, so these figures may be old: timed out

@@ -37,8 +37,8 @@ export function problemsIn({ shards, disk, logError, storeError }) {
   const problems = [];
   if (logError) problems.push(`The log does not answer, so the partitions’ figures may be old: ${logError}`);
   if (storeError) problems.push(`The store does not answer, so the partitions’ figures may be old: ${storeError}`);
-  if (disk && disk.freeBytes < disk.floorBytes) {
-    problems.push(`The disk has ${format.bytes(disk.freeBytes)} free, and events are refused below ${format.bytes(disk.floorBytes)}. Free some space.`);
+  if (disk && disk.freeBytes < 2 * disk.floorBytes) {
+    problems.push(`The disk has ${format.bytes(disk.freeBytes)} free. Batches are refused below ${format.bytes(2 * disk.floorBytes)}, and beacons below ${format.bytes(disk.floorBytes)}. Free some space.`);
   }
   /** @type {[(shard: Shard) => boolean, string][]} */
   const checks = [
