@@ -14,7 +14,7 @@ var (
 	logFullness = prometheus.NewDesc("viewtally_log_fullness_ratio",
 		"Share of a partition's allowance in use. Bulk loads are refused at 0.7, and beacons at 0.9.", []string{"partition"}, nil)
 	logBytes      = prometheus.NewDesc("viewtally_log_bytes", "Size of the log, over all partitions.", nil, nil)
-	damagedShards = prometheus.NewDesc("viewtally_log_damaged_shards", "Shards that cannot be read on, because records are missing or unreadable.", nil, nil)
+	damagedShards = prometheus.NewDesc("viewtally_log_damaged_shards", "Shards that cannot be read on, because records are missing or were replaced.", nil, nil)
 	diskFree      = prometheus.NewDesc("viewtally_disk_free_bytes", "Free space in the data folder.", nil, nil)
 	diskFloor     = prometheus.NewDesc("viewtally_disk_floor_bytes", "Free space below which beacons are refused. Bulk loads stop at twice this.", nil, nil)
 	diskFullness  = prometheus.NewDesc("viewtally_disk_fullness_ratio", "Share of the data folder's disk that is not free.", nil, nil)

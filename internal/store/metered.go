@@ -14,7 +14,7 @@ import (
 func Metered(cells Cells, registry prometheus.Registerer) Cells {
 	return metered{cells, promauto.With(registry).NewCounter(prometheus.CounterOpts{
 		Name: "viewtally_store_errors_total",
-		Help: "Reads and writes of the store that failed.",
+		Help: "Failed reads and writes of the store, other than scans and those of the catalogue.",
 	})}
 }
 
