@@ -48,6 +48,25 @@ func (c *meteredCache[V]) get(key []byte, canWait bool) readcache.Result[V] {
 	return result
 }
 
+// getAll returns httpapi.ErrWouldWait if any key is not at hand and the caller cannot wait.
+func (c *meteredCache[V]) getAll(keys [][]byte, canWait bool) (results []readcache.Result[V], err error) {
+	if canWait {
+		results = c.GetAll(keys)
+	} else {
+		results = make([]readcache.Result[V], len(keys))
+		for i, key := range keys {
+			var ok bool
+			if results[i], ok = c.Peek(key); !ok {
+				return nil, httpapi.ErrWouldWait
+			}
+		}
+	}
+	for _, result := range results {
+		c.observe(result.Hit)
+	}
+	return results, nil
+}
+
 func (c *meteredCache[V]) observe(hit bool) {
 	if hit {
 		c.hits.Inc()

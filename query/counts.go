@@ -103,9 +103,12 @@ func (s *Service) getManyViews(ctx *fasthttp.RequestCtx, _ []byte) error {
 			return httpapi.BadRequest("videoId %v", err)
 		}
 	}
+	results, err := s.counts.getAll(videos, httpapi.CanWait(ctx))
+	if err != nil {
+		return err
+	}
 	views := make(map[string]uint64, len(videos))
-	for i, result := range s.counts.GetAll(videos) {
-		s.counts.observe(result.Hit)
+	for i, result := range results {
 		if result.Err != nil {
 			return result.Err
 		}

@@ -82,7 +82,7 @@ func (s *Service) Routes() []httpapi.Route {
 		get("/api/v1/videos/{videoId}/likes", s.getCount(event.Like)),
 		get("/api/v1/videos/{videoId}/comments", s.getCount(event.Comment)),
 		get("/api/v1/videos/{videoId}/viewers", s.getViewers),
-		{Method: fasthttp.MethodGet, Path: "/api/v1/views", Access: httpapi.Public, Handle: s.getManyViews},
+		get("/api/v1/views", s.getManyViews),
 		get("/api/v1/videos/trending", s.getTrending),
 		get("/api/v1/videos/latest", s.getLatest),
 		private(fasthttp.MethodGet, "/api/v1/videos/{videoId}/history", s.getHistory),
