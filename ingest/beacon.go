@@ -40,8 +40,17 @@ func (e *Edge) enqueueBeacon(ctx *fasthttp.RequestCtx, video []byte) (*group, er
 		return nil, err
 	}
 	c := &s.claim
+	if e.Counting.RequireCatalog {
+		has, ok := e.Catalog.Peek(video)
+		if !ok {
+			if !httpapi.CanWait(ctx) {
+				return nil, httpapi.ErrWouldWait
+			}
+			has = e.Catalog.Has(video)
+		}
+		c.isUncatalogued = !has
+	}
 	c.address = e.addresses.Resolve(ctx)
-	c.isUncatalogued = e.Counting.RequireCatalog && !e.Catalog.Has(video)
 	if e.tokens != nil {
 		viewer := c.User
 		if len(viewer) == 0 {

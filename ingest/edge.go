@@ -28,6 +28,8 @@ import (
 // Catalog says which videos exist, for --require-catalog.
 type Catalog interface {
 	Has(video []byte) bool
+	// Peek is Has if that would not wait.
+	Peek(video []byte) (has, ok bool)
 	HasAll(videos [][]byte) []bool
 }
 
@@ -77,10 +79,9 @@ func New(options Options) (*Edge, error) {
 // Routes returns the edge's routes, the busiest first.
 func (e *Edge) Routes() []httpapi.Route {
 	const views = "/api/v1/videos/{videoId}/views"
-	isExpress := !e.Counting.RequireCatalog // the catalogue may have to ask the store
 	return []httpapi.Route{
-		{Method: fasthttp.MethodPost, Path: views, Access: httpapi.Public, Express: isExpress, Handle: e.takeBeacon},
-		{Method: fasthttp.MethodPut, Path: views, Access: httpapi.Public, Express: isExpress, Handle: e.takeBeacon},
+		{Method: fasthttp.MethodPost, Path: views, Access: httpapi.Public, Express: true, Handle: e.takeBeacon},
+		{Method: fasthttp.MethodPut, Path: views, Access: httpapi.Public, Express: true, Handle: e.takeBeacon},
 		{Method: fasthttp.MethodPost, Path: "/api/v1/events", Access: httpapi.Token, Handle: e.takeBatch},
 		{Method: fasthttp.MethodGet, Path: "/api/v1/whoami", Access: httpapi.Public, Express: true, Handle: e.whoami},
 		player.Route(),

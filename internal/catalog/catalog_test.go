@@ -80,6 +80,31 @@ func TestHasFollowsChanges(t *testing.T) {
 	})
 }
 
+func TestPeekAnswersOnlyWhatNeedsNoRead(t *testing.T) {
+	withStore(t, func(t *testing.T, s *hangingStore) {
+		c := New(s, quiet)
+		wantPeek := func(when, id string, wantHas, wantOK bool) {
+			t.Helper()
+			if has, ok := c.Peek([]byte(id)); has != wantHas || ok != wantOK {
+				t.Errorf("%s: Peek(%q) is %t, %t", when, id, has, ok)
+			}
+		}
+		wantPeek("before a read", "a", false, false)
+		wantHas(t, c, "a", false)
+		wantPeek("after a read", "a", false, true)
+		set(t, c, "a", store.Ready)
+		wantPeek("after a change", "a", false, false)
+		wantHas(t, c, "a", true)
+		wantPeek("after another read", "a", true, true)
+
+		s.down.Store(true)
+		wantHas(t, c, "b", true)
+		wantPeek("in an outage", "c", true, true)
+		time.Sleep(readcache.Life)
+		wantPeek("when the store is due another try", "c", false, false)
+	})
+}
+
 func TestAnOutageDelaysFewViewsAndBlocksNoUnknownVideo(t *testing.T) {
 	withStore(t, func(t *testing.T, s *hangingStore) {
 		c := New(s, quiet)

@@ -25,6 +25,15 @@ func (c *Catalog) Has(video []byte) bool {
 	return benefitOfDoubt(c.present.Get(video))
 }
 
+// Peek is Has if that would neither read nor wait.
+func (c *Catalog) Peek(video []byte) (has, ok bool) {
+	if retryAt := c.retryAt.Load(); retryAt != nil && time.Until(*retryAt) > 0 {
+		return benefitOfDoubt(c.present.Last(video)), true
+	}
+	result, ok := c.present.Peek(video)
+	return ok && benefitOfDoubt(result), ok
+}
+
 // HasAll is Has for many videos, which may repeat. It reads those that are not cached concurrently.
 func (c *Catalog) HasAll(videos [][]byte) []bool {
 	has := make([]bool, 0, len(videos))
