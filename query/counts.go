@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/valyala/fasthttp"
@@ -135,14 +136,15 @@ func (s *Service) loadCounts(ctx context.Context, videos []string) ([]*counts, e
 	for i, cells := range found {
 		var totals [event.Kinds]uint64
 		known := false
-		err := visitRows(cells, func(shard event.Shard, row *tally.Row) {
-			for kind, total := range row.Totals {
-				totals[kind] += total
-				known = known || total > 0 || shard == event.NoShard
+		for _, cell := range cells {
+			ofShard, err := tally.ParseTotals(cell.Data)
+			if err != nil {
+				return nil, cell.Damaged(store.Totals, err)
 			}
-		})
-		if err != nil {
-			return nil, err
+			for kind, total := range ofShard {
+				totals[kind] += total
+				known = known || total > 0 || cell.Shard == event.NoShard
+			}
 		}
 		if known {
 			loaded[i] = newCounts(totals)
@@ -183,9 +185,11 @@ func (s *Service) loadViewers(ctx context.Context, videos []string) ([]counted, 
 	if err != nil {
 		return nil, err
 	}
-	sketches, err := s.Cells.Shards(ctx, store.Sketches, videos)
-	if err != nil {
-		return nil, err
+	sketches := make([][]store.Cell, len(videos))
+	if slices.ContainsFunc(rows, hasSketch) {
+		if sketches, err = s.Cells.Shards(ctx, store.Sketches, videos); err != nil {
+			return nil, err
+		}
 	}
 	loaded := make([]counted, len(videos))
 	for i := range videos {
@@ -198,14 +202,22 @@ func (s *Service) loadViewers(ctx context.Context, videos []string) ([]counted, 
 	return loaded, nil
 }
 
+// hasSketch reports whether any of a video's rows has one. A damaged row is left for tally.Uniques to report.
+func hasSketch(rows []store.Cell) bool {
+	return slices.ContainsFunc(rows, func(cell store.Cell) bool {
+		row, err := tally.ParseRow(cell.Data)
+		return err == nil && row.HasSketch()
+	})
+}
+
 // visitRows decodes a video's cells of store.Totals.
-func visitRows(cells []store.Cell, visit func(event.Shard, *tally.Row)) error {
+func visitRows(cells []store.Cell, visit func(*tally.Row)) error {
 	for _, cell := range cells {
 		row, err := tally.ParseRow(cell.Data)
 		if err != nil {
 			return cell.Damaged(store.Totals, err)
 		}
-		visit(cell.Shard, &row)
+		visit(&row)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"viewtally/internal/event"
 	"viewtally/internal/store"
 	"viewtally/internal/tally"
 )
@@ -40,7 +39,7 @@ func (s *Service) History(ctx context.Context, video string, days int) (History,
 	for i := range hours {
 		hours[i].Hour = (first + hour(i)).start()
 	}
-	return History{hours}, visitRows(cells[0], func(_ event.Shard, row *tally.Row) {
+	return History{hours}, visitRows(cells[0], func(row *tally.Row) {
 		for day := range row.Days {
 			start, tallies := hoursWithin(&row.Days[day], first, last)
 			for i, views := range tallies {

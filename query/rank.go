@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"viewtally/internal/catalog"
-	"viewtally/internal/event"
 	"viewtally/internal/store"
 	"viewtally/internal/tally"
 )
@@ -210,7 +209,7 @@ func (p *pass) total(ctx context.Context, videos []string) error {
 	}
 	for i, video := range videos {
 		var sums [windows]uint64
-		err := visitRows(rows[i], func(_ event.Shard, row *tally.Row) {
+		err := visitRows(rows[i], func(row *tally.Row) {
 			for day := range row.Days {
 				for window := range windows {
 					_, tallies := hoursWithin(&row.Days[day], p.now.firstOf(window), p.now)

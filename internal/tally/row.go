@@ -100,17 +100,33 @@ func (r *Row) AppendBinary(dst []byte) []byte {
 	return dst
 }
 
+// ParseTotals is ParseRow for the totals alone. It does not look at the rest of the row.
+func ParseTotals(data []byte) (totals [event.Kinds]uint64, err error) {
+	if len(data) == 0 {
+		return totals, nil
+	}
+	in := wire.NewReader(data)
+	return readTotals(&in)
+}
+
+func readTotals(in *wire.Reader) (totals [event.Kinds]uint64, err error) {
+	if err := in.Version("counter row", rowVersion); err != nil {
+		return totals, err
+	}
+	for kind := range totals {
+		totals[kind] = in.Uvarint()
+	}
+	return totals, in.Err()
+}
+
 // ParseRow decodes a stored row. No data is the row of a video with nothing counted.
 func ParseRow(data []byte) (row Row, err error) {
 	if len(data) == 0 {
 		return row, nil
 	}
 	in := wire.NewReader(data)
-	if err := in.Version("counter row", rowVersion); err != nil {
+	if row.Totals, err = readTotals(&in); err != nil {
 		return row, err
-	}
-	for kind := range row.Totals {
-		row.Totals[kind] = in.Uvarint()
 	}
 	row.Days = make([]DayBucket, in.Count())
 	for i := range row.Days {
