@@ -45,8 +45,7 @@ func dashboard(options Options, recent *recorder) http.HandlerFunc {
 	}))
 	if service := options.Query; service != nil {
 		mux.Handle("GET /data/trending", dataRoute(func(ctx context.Context, asked url.Values) (any, error) {
-			ranked, err := service.Trending(ctx, number(asked, "intervalDays"), listLength)
-			return append([]query.TrendingVideo{}, ranked...), err
+			return service.Trending(ctx, number(asked, "intervalDays"), listLength)
 		}))
 		mux.Handle("GET /data/latest", dataRoute(func(_ context.Context, asked url.Values) (any, error) {
 			return service.Latest(number(asked, "page"), listLength)

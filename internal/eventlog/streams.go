@@ -94,7 +94,7 @@ func (l *Log) withStream(ctx context.Context, shard event.Shard, use func(contex
 	return nil
 }
 
-// Inspect returns a stream's state as of now.
+// Inspect returns a stream's state as of now, without its Name.
 func (l *Log) Inspect(ctx context.Context, shard event.Shard) (state Stream, err error) {
 	err = l.withStream(ctx, shard, func(_ context.Context, stream jetstream.Stream) error {
 		info := stream.CachedInfo()
@@ -102,7 +102,7 @@ func (l *Log) Inspect(ctx context.Context, shard event.Shard) (state Stream, err
 			return errors.New("it has no leader") // and a follower's state may be behind
 		}
 		state = Stream{
-			Name: info.Config.Name, First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq, Bytes: info.State.Bytes,
+			First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq, Bytes: info.State.Bytes,
 			IsSealed: len(info.Config.Subjects) == 1, Damage: info.Config.Metadata[damageKey],
 		}
 		return nil
