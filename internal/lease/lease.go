@@ -13,7 +13,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,7 +29,7 @@ const (
 	renewInterval = time.Second
 )
 
-// Roster lists the live workers of each role, sorted.
+// Roster lists the live workers of each role, in no order.
 type Roster map[string][]string
 
 // Keeper holds this instance's lease, if it has worker roles, and follows the roster.
@@ -136,7 +135,6 @@ func (k *Keeper) renew(ctx context.Context) error {
 		roles, worker, _ := strings.Cut(strings.TrimPrefix(subject, k.subjectPrefix()), ".")
 		for role := range strings.SplitSeq(roles, "_") {
 			roster[role] = append(roster[role], worker)
-			slices.Sort(roster[role])
 		}
 	}
 	k.roster.Store(&roster)
