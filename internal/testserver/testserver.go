@@ -29,6 +29,7 @@ var binary string
 // Main builds the binary, runs a package's tests and exits. Call it from
 // TestMain. TEST_BINARY names a binary to use instead.
 func Main(m *testing.M) {
+	forgetSettings()
 	if binary = os.Getenv("TEST_BINARY"); binary != "" {
 		os.Exit(m.Run())
 	}
@@ -45,6 +46,18 @@ func Main(m *testing.M) {
 	}
 	_ = os.RemoveAll(dir)
 	os.Exit(code)
+}
+
+// forgetSettings keeps the developer's VIEWTALLY_* variables, which may name a real
+// cluster, from every process that a test starts. A test may still set its own.
+func forgetSettings() {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VIEWTALLY_") {
+			if err := os.Unsetenv(name); err != nil {
+				panic(err)
+			}
+		}
+	}
 }
 
 // Binary returns the path of the binary that Main built.
