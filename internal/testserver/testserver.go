@@ -98,6 +98,12 @@ func Start(t testing.TB, flags ...string) *Server {
 	s.Args = append([]string{"serve", "--listen", public, "--admin-listen", admin, "--data-dir", s.DataDir, "--token", Token}, flags...)
 	t.Cleanup(func() {
 		s.Kill()
+		// Kill ignores the exit code, so only the log shows a server that had died already.
+		for _, sign := range []string{"DATA RACE", "panic: ", "fatal error: "} {
+			if strings.Contains(s.Log(), sign) {
+				t.Errorf("the log of the server at %s holds %q", public, sign)
+			}
+		}
 		if t.Failed() {
 			t.Logf("log of the server at %s:\n%s", public, s.Log())
 		}
