@@ -22,7 +22,7 @@ var benchStores = map[string]struct {
 	large  *int
 }{
 	"pebble":    {1, flag.Int("pebble-videos", 1_000_000, "videos in the large catalogue on Pebble")},
-	"cassandra": {16, flag.Int("cassandra-videos", 20_000, "videos in the large catalogue on Cassandra")},
+	"cassandra": {4, flag.Int("cassandra-videos", 20_000, "videos in the large catalogue on Cassandra")},
 }
 
 // month is a catalogue of READY videos added over 30 days, with views on each of those days.
