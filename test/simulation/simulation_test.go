@@ -58,10 +58,10 @@ type machine struct {
 	isInCall   bool
 
 	// All below is lost in a crash.
-	judge       *judge.Judge
-	next, after uint64
-	counter     *aggregate.Counter
-	open        *sink.Range
+	judge   *judge.Judge
+	next    uint64
+	counter *aggregate.Counter
+	open    *sink.Range
 	// retry is a write that failed. As in a real worker, nothing else happens until it succeeds.
 	retry func(context.Context) error
 }
@@ -155,9 +155,9 @@ func (m *machine) takeOver() {
 		return
 	}
 	from := marks[m.checkpoint][shard]
-	m.judge, m.next, m.after = judge.New(), from.Start(), from.Sequence
+	m.judge, m.next = judge.New(), from.Start()
 	m.counter, m.open = aggregate.NewCounter(m.cells, shard), new(sink.Range)
-	for m.next <= m.after {
+	for m.next <= from.Sequence {
 		m.rule(m.judge, m.next)
 		m.next++
 	}
