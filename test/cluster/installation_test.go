@@ -4,10 +4,8 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"net/http"
 	"os"
 	"slices"
@@ -15,21 +13,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gocql/gocql"
 	"github.com/nats-io/nats.go"
 
 	"viewtally/config"
 	"viewtally/internal/apiclient"
 	"viewtally/internal/archive"
 	"viewtally/internal/status"
-	"viewtally/internal/store/cassandra"
+	"viewtally/internal/testcluster"
 	"viewtally/internal/testserver"
-)
-
-// What `make cluster-up` starts. Tests that break a service start their own.
-const (
-	sharedNATS      = "nats://127.0.0.1:4222"
-	sharedCassandra = "127.0.0.1"
 )
 
 const (
@@ -56,72 +47,31 @@ type installation struct {
 
 // install uses the shared service for an empty natsURL or cassandraHosts. Later flags beat earlier ones.
 func install(t *testing.T, natsURL, cassandraHosts string, flags ...string) *installation {
-	in := &installation{t: t, namespace: fmt.Sprintf("test-%08x", rand.Uint32()), archiveURL: "file://" + t.TempDir()}
-	in.flags = append([]string{
-		"--nats-url", cmp.Or(natsURL, sharedNATS), "--cassandra-hosts", cmp.Or(cassandraHosts, sharedCassandra),
-		"--archive-url", in.archiveURL, "--namespace", in.namespace, "--replicas", "1",
-	}, flags...)
+	var shared []testcluster.Service
 	if natsURL == "" {
-		_, disconnect := connect(t, sharedNATS) // to fail at once if it is not there
-		disconnect()
-		t.Cleanup(func() { deleteStreams(t, sharedNATS, in.namespace+"_") })
+		natsURL, shared = testcluster.SharedNATS, append(shared, testcluster.NATS)
 	}
 	if cassandraHosts == "" {
-		session, err := gocql.NewCluster(sharedCassandra).CreateSession()
-		if err != nil {
-			t.Fatalf("%v (has `make cluster-up` run?)", err)
-		}
-		t.Cleanup(func() {
-			defer session.Close()
-			if err := session.Query("DROP KEYSPACE IF EXISTS " + cassandra.Keyspace(in.namespace)).Exec(); err != nil {
-				t.Log(err)
-			}
-		})
+		cassandraHosts, shared = testcluster.SharedCassandra, append(shared, testcluster.Cassandra)
 	}
+	in := &installation{t: t, namespace: testcluster.Namespace(t, shared...), archiveURL: "file://" + t.TempDir()}
+	in.flags = append([]string{
+		"--nats-url", natsURL, "--cassandra-hosts", cassandraHosts,
+		"--archive-url", in.archiveURL, "--namespace", in.namespace, "--replicas", "1",
+	}, flags...)
 	return in
-}
-
-func connect(t *testing.T, url string) (js nats.JetStreamContext, disconnect func()) {
-	t.Helper()
-	connection, err := nats.Connect(url)
-	if err == nil {
-		js, err = connection.JetStream(nats.MaxWait(time.Minute))
-	}
-	if err != nil {
-		t.Fatalf("%v (has `make cluster-up` run?)", err)
-	}
-	return js, connection.Close
 }
 
 // leases lists the leases of an installation on the shared NATS.
 func (in *installation) leases() []string {
 	in.t.Helper()
-	js, disconnect := connect(in.t, sharedNATS)
+	js, disconnect := testcluster.JetStream(in.t, testcluster.SharedNATS)
 	defer disconnect()
 	info, err := js.StreamInfo("KV_"+in.namespace+"_leases", &nats.StreamInfoRequest{SubjectsFilter: ">"})
 	if err != nil {
 		in.t.Fatal(err)
 	}
 	return slices.Collect(maps.Keys(info.State.Subjects))
-}
-
-// deleteStreams deletes the streams and buckets whose names start with prefix.
-func deleteStreams(t *testing.T, url, prefix string) (deleted int) {
-	t.Helper()
-	js, disconnect := connect(t, url)
-	defer disconnect()
-	var names []string
-	for name := range js.StreamNames() {
-		if strings.HasPrefix(strings.TrimPrefix(name, "KV_"), prefix) {
-			names = append(names, name)
-		}
-	}
-	for _, name := range names {
-		if err := js.DeleteStream(name); err != nil {
-			t.Errorf("delete stream %s: %v", name, err)
-		}
-	}
-	return len(names)
 }
 
 // start runs an instance that archives often, so that faults meet half-done work.

@@ -115,7 +115,7 @@ func TestWipedStreams(t *testing.T) {
 
 	for _, wipe := range []func(){
 		func() {
-			if deleted := deleteStreams(t, broker.Addresses(), in.namespace); deleted < partitions {
+			if deleted := testcluster.DeleteStreams(t, broker.Addresses(), in.namespace); deleted < partitions {
 				t.Fatalf("only %d streams were there to delete", deleted)
 			}
 		},

@@ -4,18 +4,17 @@ package feeds
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/gocql/gocql"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"viewtally/config"
 	"viewtally/internal/store"
 	"viewtally/internal/store/cassandra"
+	"viewtally/internal/testcluster"
 	"viewtally/internal/testseed"
 	"viewtally/internal/testserver"
 )
@@ -24,18 +23,8 @@ func init() { stores["cassandra"] = openCassandra }
 
 // openCassandra uses the node that `make cluster-up` starts.
 func openCassandra(t testing.TB) store.Store {
-	cluster := gocql.NewCluster("127.0.0.1")
-	cluster.Timeout, cluster.ConnectTimeout = patience, patience
-	session, err := cluster.CreateSession()
-	if err != nil {
-		t.Fatalf("%v (has `make cluster-up` run?)", err)
-	}
-	namespace := fmt.Sprintf("feeds_%x", rand.Uint64())
-	t.Cleanup(func() {
-		defer session.Close()
-		must(t, session.Query("DROP KEYSPACE IF EXISTS "+namespace).Exec())
-	})
-	settings := config.Storage{Namespace: namespace, Replicas: 1, Cassandra: config.Cassandra{Hosts: cluster.Hosts}}
+	namespace := testcluster.Namespace(t, testcluster.Cassandra)
+	settings := config.Storage{Namespace: namespace, Replicas: 1, Cassandra: config.Cassandra{Hosts: []string{testcluster.SharedCassandra}}}
 	s, err := cassandra.Open(t.Context(), settings, quiet, prometheus.NewRegistry())
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })

@@ -4,7 +4,6 @@ package operations
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"io"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"github.com/gocql/gocql"
 	"go.yaml.in/yaml/v3"
 
+	"viewtally/internal/testcluster"
 	"viewtally/internal/testserver"
 )
 
@@ -91,9 +91,8 @@ type cluster struct {
 
 // sharedCluster returns a new namespace on the nodes of `make cluster-up`, and removes it when the test ends.
 func sharedCluster(t *testing.T) *cluster {
-	c := &cluster{t, "nats://127.0.0.1:4222", "127.0.0.1", "ops_" + strings.ToLower(rand.Text()[:8]), t.TempDir()}
-	t.Cleanup(c.wipe)
-	return c
+	namespace := testcluster.Namespace(t, testcluster.NATS, testcluster.Cassandra)
+	return &cluster{t, testcluster.SharedNATS, testcluster.SharedCassandra, namespace, t.TempDir()}
 }
 
 func (c *cluster) flags() []string {

@@ -267,8 +267,9 @@ func TestDashboardSaysWhatIsWrongAndRecovers(t *testing.T) {
 }
 
 func TestDashboardOfAClusterSaysWhatThisInstanceCannotKnow(t *testing.T) {
-	cluster := []string{"--nats-url", testcluster.New(t, testcluster.NATS, 1).Up().Addresses(), "--replicas", "1", "--namespace", "test-dashboard"}
-	worker := testserver.Start(t, append(cluster, "--roles", "aggregate", "--cassandra-hosts", "127.0.0.1:9042")...)
+	namespace := testcluster.Namespace(t, testcluster.Cassandra)
+	cluster := []string{"--nats-url", testcluster.New(t, testcluster.NATS, 1).Up().Addresses(), "--replicas", "1", "--namespace", namespace}
+	worker := testserver.Start(t, append(cluster, "--roles", "aggregate", "--cassandra-hosts", testcluster.SharedCassandra+":9042")...)
 	open(t, worker).wantPhrase("#events .scope", "This instance only: these are the verdicts")
 
 	edge := testserver.Start(t, append(cluster, "--roles", "ingest")...)
