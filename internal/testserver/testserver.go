@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -74,6 +75,27 @@ func Run(t testing.TB, args ...string) (output string, code int) {
 		t.Fatal(err)
 	}
 	return string(printed), command.ProcessState.ExitCode()
+}
+
+// WantRun runs a command against the server at url, with Token unless args name another. It ends
+// the test unless the command exits with wantCode and prints wantText, and returns all that was printed.
+func WantRun(t testing.TB, url string, wantCode int, wantText string, args ...string) string {
+	t.Helper()
+	output, code := Run(t, append([]string{args[0], "--url", url, "--token", Token}, args[1:]...)...)
+	if code != wantCode || !strings.Contains(output, wantText) {
+		t.Fatalf("%q: want exit %d and %q, got exit %d:\n%s", args, wantCode, wantText, code, output)
+	}
+	return output
+}
+
+// WriteFile writes a file in a new temporary folder.
+func WriteFile(t testing.TB, name, text string) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 // Server is a running `viewtally serve`, and a client of it.
@@ -190,12 +212,30 @@ func (s *Server) MustFlush() {
 	}
 }
 
+// WantRun is the package's WantRun, with the server's address and current token.
+func (s *Server) WantRun(wantCode int, wantText string, args ...string) string {
+	s.t.Helper()
+	return WantRun(s.t, s.URL, wantCode, wantText, slices.Concat(args, []string{"--token", s.Token})...)
+}
+
 // WantCount fails the test unless a video's "views", "likes", "comments" or "viewers" are as wanted.
 func (s *Server) WantCount(video, resource string, want int64) {
 	s.t.Helper()
 	if got, err := s.Count(s.t.Context(), video, resource); err != nil || got != want {
 		s.t.Errorf("%s of %q: got %d (error %v), want %d", resource, video, got, err, want)
 	}
+}
+
+// AwaitViews waits, without a flush, until a video has so many views.
+func (s *Server) AwaitViews(video string, want int64, limit time.Duration) {
+	s.t.Helper()
+	Eventually(s.t, limit, func() error {
+		got, err := s.Count(s.t.Context(), video, "views")
+		if err == nil && got != want {
+			return fmt.Errorf("%q has %d views, want %d", video, got, want)
+		}
+		return err
+	})
 }
 
 var portsTaken atomic.Int64

@@ -50,13 +50,6 @@ func worldCup(t *testing.T) (path string, lines [][]byte) {
 	return path, slices.Collect(bytes.Lines(text))
 }
 
-func mustRun(t *testing.T, server *testserver.Server, want string, args ...string) {
-	t.Helper()
-	if output, code := testserver.Run(t, append(args, "--url", server.URL, "--token", testserver.Token)...); code != 0 || !strings.Contains(output, want) {
-		t.Fatalf("%q: want %q, got exit %d:\n%s", args, want, code, output)
-	}
-}
-
 // wantWorldCup checks the verdicts, and every video's counter against DuckDB's count over the archive.
 func wantWorldCup(t *testing.T, server *testserver.Server) {
 	t.Helper()
@@ -73,7 +66,7 @@ func wantWorldCup(t *testing.T, server *testserver.Server) {
 		server.WantCount(video, "views", views)
 	}
 	server.WantCount("/images/space.gif", "views", 3014)
-	mustRun(t, server, "200,000 archived events", "verify")
+	server.WantRun(0, "200,000 archived events", "verify")
 }
 
 func TestWorldCupThroughEvents(t *testing.T) {
@@ -104,15 +97,15 @@ func TestWorldCupShuffledAsCSV(t *testing.T) {
 		t.Fatal("cannot write the file")
 	}
 	server := testserver.Start(t, "--fraud=off", "--partitions", "4")
-	mustRun(t, server, "Imported 200,000 events", "import", "views", path)
-	mustRun(t, server, "Imported 0 events", "import", "views", original)
+	server.WantRun(0, "Imported 200,000 events", "import", "views", path)
+	server.WantRun(0, "Imported 0 events", "import", "views", original)
 	wantWorldCup(t, server)
 }
 
 func TestKillrVideoCatalogue(t *testing.T) {
 	path, content := sample(t, "killrvideo-videos.csv")
 	server := testserver.Start(t)
-	mustRun(t, server, "Imported 500 videos", "import", "videos", path)
+	server.WantRun(0, "Imported 500 videos", "import", "videos", path)
 	table, err := csv.NewReader(bytes.NewReader(content)).ReadAll()
 	if err != nil || len(table) != 501 {
 		t.Fatalf("read %d rows, error %v", len(table), err)

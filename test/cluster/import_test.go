@@ -4,9 +4,6 @@ package cluster
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"viewtally/internal/testserver"
@@ -20,18 +17,9 @@ func TestImportAndVerifyThroughAnyEdge(t *testing.T) {
 	for i := range 25_000 {
 		lines = fmt.Appendf(lines, "v%d,u%d,%d\n", i%100, i, 1_700_000_000+i)
 	}
-	file := filepath.Join(t.TempDir(), "views.csv")
-	if err := os.WriteFile(file, lines, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	expect := func(edge *testserver.Server, want string, args ...string) {
-		t.Helper()
-		if output, code := testserver.Run(t, append(args, "--url", edge.URL, "--token", testserver.Token)...); code != 0 || !strings.Contains(output, want) {
-			t.Fatalf("%q: want %q, got exit %d:\n%s", args, want, code, output)
-		}
-	}
-	expect(first, "Imported 25,000 events", "import", "views", file)
-	expect(second, "Imported 0 events", "import", "views", file)
+	file := testserver.WriteFile(t, "views.csv", string(lines))
+	first.WantRun(0, "Imported 25,000 events", "import", "views", file)
+	second.WantRun(0, "Imported 0 events", "import", "views", file)
 	second.WantCount("v7", "views", 250)
-	expect(first, "25,000 archived events", "verify")
+	first.WantRun(0, "25,000 archived events", "verify")
 }

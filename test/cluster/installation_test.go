@@ -148,10 +148,3 @@ func flush(t *testing.T, edge *testserver.Server) {
 	t.Helper()
 	testserver.Eventually(t, patience, func() error { return edge.Flush(t.Context()) })
 }
-
-func wantVerified(t *testing.T, edge *testserver.Server) {
-	t.Helper()
-	if output, code := testserver.Run(t, "verify", "--url", edge.URL, "--token", testserver.Token); code != 0 {
-		t.Errorf("verify exited with %d: %s", code, output)
-	}
-}

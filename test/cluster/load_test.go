@@ -188,6 +188,6 @@ func (tr *traffic) audit(in *installation, edge *testserver.Server) {
 	for n := range uint64(videos) {
 		edge.WantCount(videoName(n), "views", views[videoName(n)])
 	}
-	wantVerified(t, edge)
+	edge.WantRun(0, "", "verify")
 	t.Logf("%d events acknowledged, %d rows archived, %d tries refused", acknowledged, len(rows), tr.refused.Load())
 }

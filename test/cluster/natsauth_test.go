@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"viewtally/internal/testcluster"
+	"viewtally/internal/testserver"
 )
 
 func must[T any](value T, err error) T {
@@ -43,10 +44,10 @@ func TestNATSTokenAndCredentialsFile(t *testing.T) {
 		t.Run(test.flag, func(t *testing.T) {
 			broker := testcluster.New(t, testcluster.NATS, 1)
 			broker.Configure(test.settings)
-			in := install(t, broker.Up().Addresses(), "", test.flag, writeFile(t, test.right), "--partitions", "2", "--log-level", "debug")
+			in := install(t, broker.Up().Addresses(), "", test.flag, testserver.WriteFile(t, "file", test.right), "--partitions", "2", "--log-level", "debug")
 			server := in.start("ingest,aggregate,sink,query")
 			startTraffic(t, server).audit(in, server)
-			printed := server.Log() + in.wantRefusal("Authorization Violation", test.flag, writeFile(t, test.wrong))
+			printed := server.Log() + in.wantRefusal("Authorization Violation", test.flag, testserver.WriteFile(t, "file", test.wrong))
 			if strings.Contains(printed, token) || strings.Contains(printed, "NKEY SEED") {
 				t.Errorf("a secret was printed:\n%s", printed)
 			}

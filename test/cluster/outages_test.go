@@ -49,7 +49,7 @@ func TestCassandraOutage(t *testing.T) {
 
 	store.Start(1)
 	load.audit(in, edge)
-	wantVerified(t, late)
+	late.WantRun(0, "", "verify")
 }
 
 func TestArchiveOutage(t *testing.T) {

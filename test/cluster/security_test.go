@@ -11,8 +11,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -25,15 +23,6 @@ import (
 	"viewtally/internal/testcluster"
 	"viewtally/internal/testserver"
 )
-
-func writeFile(t *testing.T, text string) (path string) {
-	t.Helper()
-	path = filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
 
 // newIdentity returns the PEM of a key, and of a certificate that is its own authority.
 func newIdentity(t *testing.T, addresses ...net.IP) (certificate, key string) {
@@ -64,7 +53,7 @@ func TestTLSAndCredentials(t *testing.T) {
 	store, broker := testcluster.New(t, testcluster.Cassandra, 1), testcluster.New(t, testcluster.NATS, 1)
 	serverCert, serverKey := newIdentity(t, store.IP(1), broker.IP(1))
 	clientCert, clientKey := newIdentity(t)
-	servers, clients, clientKeyFile := writeFile(t, serverCert), writeFile(t, clientCert), writeFile(t, clientKey)
+	servers, clients, clientKeyFile := testserver.WriteFile(t, "file", serverCert), testserver.WriteFile(t, "file", clientCert), testserver.WriteFile(t, "file", clientKey)
 	store.Configure(fmt.Sprintf(`
 authenticator: PasswordAuthenticator
 authorizer: CassandraAuthorizer
@@ -75,19 +64,19 @@ client_encryption_options:
   ssl_context_factory: {class_name: org.apache.cassandra.security.PEMBasedSslContextFactory}
   keystore: %s
   truststore: %s
-`, writeFile(t, serverKey+serverCert), clients))
+`, testserver.WriteFile(t, "file", serverKey+serverCert), clients))
 	broker.Configure(fmt.Sprintf(`
 tls { cert_file: %q, key_file: %q, ca_file: %q, verify: true }
 authorization { user: viewtally, password: %q }
-`, servers, writeFile(t, serverKey), clients, natsPassword))
+`, servers, testserver.WriteFile(t, "file", serverKey), clients, natsPassword))
 	store.Up()
 	broker.Up()
 
 	in := install(t, broker.Addresses(), store.Addresses(),
-		"--log-level", "debug", "--pseudonym-key-file", writeFile(t, pseudonymKey+"\n"),
-		"--nats-user", "viewtally", "--nats-password-file", writeFile(t, natsPassword+"\n"),
+		"--log-level", "debug", "--pseudonym-key-file", testserver.WriteFile(t, "file", pseudonymKey+"\n"),
+		"--nats-user", "viewtally", "--nats-password-file", testserver.WriteFile(t, "file", natsPassword+"\n"),
 		"--nats-tls-ca", servers, "--nats-tls-cert", clients, "--nats-tls-key", clientKeyFile,
-		"--cassandra-user", "viewtally", "--cassandra-password-file", writeFile(t, cassandraPassword+"\r\n"), "--cassandra-datacenter", "datacenter1",
+		"--cassandra-user", "viewtally", "--cassandra-password-file", testserver.WriteFile(t, "file", cassandraPassword+"\r\n"), "--cassandra-datacenter", "datacenter1",
 		"--cassandra-tls-ca", servers, "--cassandra-tls-cert", clients, "--cassandra-tls-key", clientKeyFile,
 	)
 	// As the manual has an administrator do it.
@@ -107,14 +96,14 @@ authorization { user: viewtally, password: %q }
 		return []string{"--" + service + "-tls-cert=", "--" + service + "-tls-key="}
 	}
 	printed := []string{
-		in.wantRefusal("password are incorrect", "--cassandra-password-file", writeFile(t, wrongPassword)),
+		in.wantRefusal("password are incorrect", "--cassandra-password-file", testserver.WriteFile(t, "file", wrongPassword)),
 		in.wantRefusal("authentication required", "--cassandra-user="),
 		in.wantRefusal("lacks a permission", "--namespace", "not-granted"),
 		in.wantRefusal("does not vouch", "--cassandra-tls-ca", clients),
 		in.wantRefusal("refused the TLS handshake", noCertificate("cassandra")...),
 		in.wantRefusal("needs TLS", append(noCertificate("cassandra"), "--cassandra-tls-ca=")...),
 		in.wantRefusal("--cassandra-datacenter", "--cassandra-datacenter", "elsewhere"),
-		in.wantRefusal("Authorization Violation", "--nats-password-file", writeFile(t, wrongPassword)),
+		in.wantRefusal("Authorization Violation", "--nats-password-file", testserver.WriteFile(t, "file", wrongPassword)),
 		in.wantRefusal("Authorization Violation", "--nats-user=", "--nats-url", fmt.Sprintf("nats://viewtally:%s@%s:4222", wrongPassword, broker.IP(1))),
 		in.wantRefusal("--nats-url", "--nats-url", fmt.Sprintf("nats://viewtally:%s@%s:port", wrongPassword, broker.IP(1))),
 		in.wantRefusal("--nats-tls", "--nats-tls-ca", clients),

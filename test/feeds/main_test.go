@@ -6,12 +6,10 @@ package feeds
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -112,23 +110,12 @@ type answer struct {
 // send makes a request with the token. headers are names and values in turn.
 func send(t testing.TB, method, address, body string, headers ...string) answer {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, address, strings.NewReader(body))
-	must(t, err)
-	request.Header.Set("Authorization", "Bearer "+testserver.Token)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		t.Errorf("%s %s: %v", method, address, err)
-		return answer{}
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
+	header := testserver.Header(append([]string{"Authorization", "Bearer " + testserver.Token}, headers...)...)
+	got, err := testserver.Call(t.Context(), client, method, address, body, header)
 	if err != nil {
 		t.Errorf("%s %s: %v", method, address, err)
 	}
-	return answer{response.StatusCode, response.Header, string(text)}
+	return answer{got.Status, got.Header, got.Body}
 }
 
 // call fails the test unless the reply has the status. It is safe in any goroutine.

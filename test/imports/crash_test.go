@@ -81,7 +81,7 @@ func TestKilledImportGoesOn(t *testing.T) {
 	server.Kill()
 	server.Restart()
 	interrupted(t, server, file, 2, false, os.Kill)
-	expect(t, server.URL, 0, "Imported 50 events", "import", "views", file, "--unjudged")
+	testserver.WantRun(t, server.URL, 0, "Imported 50 events", "import", "views", file, "--unjudged")
 	server.WantCount("a", "views", twoBatches)
 }
 
@@ -90,7 +90,7 @@ func TestCtrlCLeavesNoDoubt(t *testing.T) {
 	file := csvFile(t, rows("a", 0, twoBatches))
 	interrupted(t, server, file, 1, true, os.Interrupt)
 	age(t, server)
-	expect(t, server.URL, 0, "Imported 50 events", "import", "views", file, "--unjudged")
+	testserver.WantRun(t, server.URL, 0, "Imported 50 events", "import", "views", file, "--unjudged")
 	server.WantCount("a", "views", twoBatches)
 }
 
@@ -99,18 +99,18 @@ func TestRowsInDoubtAreNamed(t *testing.T) {
 	for choice, isStored := range map[string]bool{"skip": true, "load": false} {
 		file := csvFile(t, rows(choice, 0, 30))
 		interrupted(t, server, file, 1, isStored, os.Kill)
-		expect(t, server.URL, 1, "10 rows in doubt: lines 2-11", "import", "views", csvFile(t, rows(choice, 20, 40)), "--unjudged")
-		expect(t, server.URL, 1, "has changed", "import", "views", file)
+		testserver.WantRun(t, server.URL, 1, "10 rows in doubt: lines 2-11", "import", "views", csvFile(t, rows(choice, 20, 40)), "--unjudged")
+		testserver.WantRun(t, server.URL, 1, "has changed", "import", "views", file)
 		age(t, server)
-		expect(t, server.URL, 1, "30 rows in doubt: lines 2-31", "import", "views", file, "--unjudged")
+		testserver.WantRun(t, server.URL, 1, "30 rows in doubt: lines 2-31", "import", "views", file, "--unjudged")
 		if listed, err := os.ReadFile(strings.Replace(file, ".csv", ".in-doubt.jsonl", 1)); bytes.Count(listed, []byte(`{"line":`)) != 30 {
 			t.Errorf("listed %s, error %v", listed, err)
 		}
 		// Other rows of the same period are in no doubt.
-		expect(t, server.URL, 0, "Imported 30 events", "import", "views", csvFile(t, rows("beside-"+choice, 0, 30)))
+		testserver.WantRun(t, server.URL, 0, "Imported 30 events", "import", "views", csvFile(t, rows("beside-"+choice, 0, 30)))
 
-		expect(t, server.URL, 0, "applies to lines 2-31", "import", "views", file, "--unjudged", "--in-doubt", choice)
-		expect(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--unjudged")
+		testserver.WantRun(t, server.URL, 0, "applies to lines 2-31", "import", "views", file, "--unjudged", "--in-doubt", choice)
+		testserver.WantRun(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--unjudged")
 		server.WantCount(choice, "views", 30)
 	}
 }
@@ -124,7 +124,7 @@ func TestNewLogLeavesRowsInDoubt(t *testing.T) {
 		t.Fatal(output)
 	}
 	server.Restart()
-	expect(t, server.URL, 1, "log has been replaced", "import", "views", file, "--unjudged")
+	testserver.WantRun(t, server.URL, 1, "log has been replaced", "import", "views", file, "--unjudged")
 }
 
 func TestImportOutlastsFaults(t *testing.T) {
@@ -196,7 +196,7 @@ func TestWaitingForRoomLeavesNoDoubt(t *testing.T) {
 	server.Stop()
 	server.Args = append(server.Args, "--log-max-size", "100MiB")
 	server.Restart()
-	expect(t, server.URL, 0, "Imported 30 events", "import", "views", file)
+	testserver.WantRun(t, server.URL, 0, "Imported 30 events", "import", "views", file)
 }
 
 func TestNewerImportTakesOver(t *testing.T) {
@@ -211,7 +211,7 @@ func TestNewerImportTakesOver(t *testing.T) {
 		})
 		pass(w)
 	})
-	expect(t, url, 1, "took over", "import", "views", file, "--unjudged")
-	expect(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--unjudged")
+	testserver.WantRun(t, url, 1, "took over", "import", "views", file, "--unjudged")
+	testserver.WantRun(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--unjudged")
 	server.WantCount("a", "views", twoBatches)
 }

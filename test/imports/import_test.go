@@ -18,20 +18,20 @@ func TestBadRowStopsThenIsSkippedThenMended(t *testing.T) {
 	broken[50] = "a,u50,yesterday"
 	file := csvFile(t, broken)
 
-	expect(t, server.URL, 1, `line 52: time "yesterday"`, "import", "views", file)
-	expect(t, server.URL, 0, "holds 99 events", "import", "views", file, "--dry-run", "--skip-bad-rows")
+	testserver.WantRun(t, server.URL, 1, `line 52: time "yesterday"`, "import", "views", file)
+	testserver.WantRun(t, server.URL, 0, "holds 99 events", "import", "views", file, "--dry-run", "--skip-bad-rows")
 	if archived := server.Archived(); len(archived) != 0 {
 		t.Fatalf("%d rows were loaded", len(archived))
 	}
-	expect(t, server.URL, 0, "Imported 99 events", "import", "views", file, "--skip-bad-rows")
-	expect(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--skip-bad-rows")
+	testserver.WantRun(t, server.URL, 0, "Imported 99 events", "import", "views", file, "--skip-bad-rows")
+	testserver.WantRun(t, server.URL, 0, "Imported 0 events", "import", "views", file, "--skip-bad-rows")
 	server.WantCount("a", "views", 99)
 	if saved, err := os.ReadFile(strings.Replace(file, ".csv", ".bad-rows.csv", 1)); string(saved) != header+"\n"+broken[50]+"\n" {
 		t.Errorf("saved %q, error %v", saved, err)
 	}
-	expect(t, server.URL, 1, "must not be the file", "import", "views", file, "--skip-bad-rows", "--bad-rows-file", file)
+	testserver.WantRun(t, server.URL, 1, "must not be the file", "import", "views", file, "--skip-bad-rows", "--bad-rows-file", file)
 
-	expect(t, server.URL, 0, "Imported 1 event.", "import", "views", csvFile(t, good))
+	testserver.WantRun(t, server.URL, 0, "Imported 1 event.", "import", "views", csvFile(t, good))
 	server.WantCount("a", "views", 100)
 }
 
@@ -40,7 +40,7 @@ func TestNoRowIsCountedTwice(t *testing.T) {
 	server := testserver.Start(t)
 	load := func(wantText string, total int64, file string, flags ...string) {
 		t.Helper()
-		expect(t, server.URL, 0, wantText, append([]string{"import", "views", file, "--unjudged"}, flags...)...)
+		testserver.WantRun(t, server.URL, 0, wantText, append([]string{"import", "views", file, "--unjudged"}, flags...)...)
 		server.WantCount("a", "views", total)
 	}
 	first := rows("a", 0, 10)
@@ -57,36 +57,36 @@ func TestNoRowIsCountedTwice(t *testing.T) {
 	backwards := slices.Clone(first)
 	slices.Reverse(backwards)
 	resaved := "\ufeffExport\r\n" + strings.ReplaceAll(header+"\r\n"+strings.Join(backwards, "\r\n"), ",", ";")
-	load("Left out 10 rows", 10, write(t, "resaved.csv", resaved))
-	load("Left out 1 row", 10, write(t, "part.jsonl", `{"videoId":"a","userId":"u0","time":1706788801000}`))
+	load("Left out 10 rows", 10, testserver.WriteFile(t, "resaved.csv", resaved))
+	load("Left out 1 row", 10, testserver.WriteFile(t, "part.jsonl", `{"videoId":"a","userId":"u0","time":1706788801000}`))
 	load("Imported 5 events", 15, csvFile(t, rows("a", 5, 15)))
 	load("Imported 1 event.", 16, csvFile(t, append(rows("a", 0, 15), first[3])))
 	load("Imported 10 events", 16, csvFile(t, rows("b", 0, 10)))
 	load("Imported 10 events", 26, file, "--source", "tv/app")
 
-	expect(t, server.URL, 1, "read in another way", "import", "views", file, "--timezone", "Asia/Tokyo")
-	expect(t, server.URL, 0, "36 archived events", "verify")
+	testserver.WantRun(t, server.URL, 1, "read in another way", "import", "views", file, "--timezone", "Asia/Tokyo")
+	testserver.WantRun(t, server.URL, 0, "36 archived events", "verify")
 }
 
 func TestRowsAreJudgedInTimeOrder(t *testing.T) {
 	server := testserver.Start(t)
 	// In the file's order, 0 and 8 would both count.
 	file := csvFile(t, []string{"a,u,2024-02-01 12:00:08", "a,u,2024-02-01 12:00:00", "b,u,2024-02-01 12:00:05", "a,u,2024-02-01 12:00:04", "b,u,2024-02-01 12:00:00"})
-	expect(t, server.URL, 0, "Imported 5 events", "import", "views", file)
+	testserver.WantRun(t, server.URL, 0, "Imported 5 events", "import", "views", file)
 	server.WantCount("a", "views", 1)
 	server.WantCount("b", "views", 2)
 
-	dates := write(t, "dates.csv", "clip,user,date\nc,u,2024-02-01\nc,u,2024-02-01\n")
-	expect(t, server.URL, 1, "--column videoId=COLUMN", "import", "views", dates)
-	expect(t, server.URL, 1, "--unjudged", "import", "views", dates, "--column", "videoId=clip")
-	expect(t, server.URL, 0, "Imported 2 events", "import", "views", dates, "--column", "videoId=clip", "--unjudged")
+	dates := testserver.WriteFile(t, "dates.csv", "clip,user,date\nc,u,2024-02-01\nc,u,2024-02-01\n")
+	testserver.WantRun(t, server.URL, 1, "--column videoId=COLUMN", "import", "views", dates)
+	testserver.WantRun(t, server.URL, 1, "--unjudged", "import", "views", dates, "--column", "videoId=clip")
+	testserver.WantRun(t, server.URL, 0, "Imported 2 events", "import", "views", dates, "--column", "videoId=clip", "--unjudged")
 	server.WantCount("c", "views", 2)
 }
 
 func TestVideosAndTotals(t *testing.T) {
 	server := testserver.Start(t)
-	expect(t, server.URL, 0, "Imported 2 videos", "import", "videos",
-		write(t, "videos.csv", "id,Title,Added Date\n007/x,\"Tom & \"\"Jerry\"\"\",2024-02-01 13:00:00\nb,,2024-02-02\n"), "--timezone", "Europe/Berlin")
+	testserver.WantRun(t, server.URL, 0, "Imported 2 videos", "import", "videos",
+		testserver.WriteFile(t, "videos.csv", "id,Title,Added Date\n007/x,\"Tom & \"\"Jerry\"\"\",2024-02-01 13:00:00\nb,,2024-02-02\n"), "--timezone", "Europe/Berlin")
 	var video struct{ Name, AddedDate string }
 	err := server.Do(t.Context(), apiclient.Request{Method: http.MethodGet, Path: "/api/v1/catalog/007%2Fx"}, &video)
 	if err != nil || video.Name != `Tom & "Jerry"` || !strings.HasPrefix(video.AddedDate, "2024-02-01T12:00:00") {
@@ -94,15 +94,15 @@ func TestVideosAndTotals(t *testing.T) {
 	}
 
 	server.MustSend(`{"videoId":"007/x"}`)
-	totals := write(t, "totals.csv", "video_id,views,likes\n007/x,\"1,200\",3\n007/x,1200,3\n")
+	totals := testserver.WriteFile(t, "totals.csv", "video_id,views,likes\n007/x,\"1,200\",3\n007/x,1200,3\n")
 	for range 2 {
-		expect(t, server.URL, 0, "Imported 1 baseline.", "import", "totals", totals)
+		testserver.WantRun(t, server.URL, 0, "Imported 1 baseline.", "import", "totals", totals)
 		server.WantCount("007/x", "views", 1201)
 		server.WantCount("007/x", "likes", 3)
 	}
-	expect(t, server.URL, 0, "Equal", "verify")
+	testserver.WantRun(t, server.URL, 0, "Equal", "verify")
 
-	expect(t, server.URL, 1, "token", "import", "totals", totals, "--token", "wrong")
-	expect(t, server.URL, 2, "views, videos or totals", "import", "likes", totals)
-	expect(t, "http://"+testserver.FreeAddress(t), 1, "--url", "import", "totals", totals)
+	testserver.WantRun(t, server.URL, 1, "token", "import", "totals", totals, "--token", "wrong")
+	testserver.WantRun(t, server.URL, 2, "views, videos or totals", "import", "likes", totals)
+	testserver.WantRun(t, "http://"+testserver.FreeAddress(t), 1, "--url", "import", "totals", totals)
 }

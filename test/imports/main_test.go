@@ -7,8 +7,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -31,28 +29,9 @@ func rows(video string, from, to int) (lines []string) {
 	return lines
 }
 
-func write(t *testing.T, name, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 func csvFile(t *testing.T, lines []string) string {
 	t.Helper()
-	return write(t, "views.csv", header+"\n"+strings.Join(lines, "\n")+"\n")
-}
-
-// expect runs a command against a URL, and checks its exit code and that it prints some text.
-func expect(t *testing.T, url string, wantCode int, wantText string, args ...string) string {
-	t.Helper()
-	output, code := testserver.Run(t, append([]string{args[0], "--url", url, "--token", testserver.Token}, args[1:]...)...)
-	if code != wantCode || !strings.Contains(output, wantText) {
-		t.Fatalf("%q: want exit %d and %q, got exit %d:\n%s", args, wantCode, wantText, code, output)
-	}
-	return output
+	return testserver.WriteFile(t, "views.csv", header+"\n"+strings.Join(lines, "\n")+"\n")
 }
 
 // faultyProxy passes requests on to a server. It hands each post of events, numbered from 1, to fault instead.

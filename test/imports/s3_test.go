@@ -12,13 +12,13 @@ import (
 func TestVerifyOnS3(t *testing.T) {
 	s3 := testcluster.StartS3(t)
 	server := testserver.Start(t, s3.Flags("first")...)
-	expect(t, server.URL, 0, "Imported 100 events", "import", "views", csvFile(t, rows("a", 0, 100)))
-	expect(t, server.URL, 0, "100 archived events", "verify")
+	testserver.WantRun(t, server.URL, 0, "Imported 100 events", "import", "views", csvFile(t, rows("a", 0, 100)))
+	testserver.WantRun(t, server.URL, 0, "100 archived events", "verify")
 
 	server.Stop()
 	server.Args = append(server.Args, s3.Flags("empty")...)
 	server.Restart()
-	expect(t, server.URL, 1, `video "a": the counter has 100 views and the archive 0`, "verify")
+	testserver.WantRun(t, server.URL, 1, `video "a": the counter has 100 views and the archive 0`, "verify")
 	s3.Kill()
-	expect(t, server.URL, 2, "could not check", "verify")
+	testserver.WantRun(t, server.URL, 2, "could not check", "verify")
 }

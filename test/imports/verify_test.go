@@ -40,7 +40,7 @@ func TestVerifyUnderLoad(t *testing.T) {
 	defer stop()
 	for overlapped := 0; overlapped < 5; {
 		before := batches.Load()
-		if expect(t, server.URL, 0, "Equal", "verify"); batches.Load() > before {
+		if testserver.WantRun(t, server.URL, 0, "Equal", "verify"); batches.Load() > before {
 			overlapped++
 		} else if before >= 5000 {
 			t.Fatal("the load ended before the checks")
@@ -51,27 +51,27 @@ func TestVerifyUnderLoad(t *testing.T) {
 func TestVerifyNamesTheVideo(t *testing.T) {
 	server := testserver.Start(t)
 	server.MustSend(`{"videoId":"kept","time":"2024-02-01T12:00:00Z"}`, `{"videoId":"lost","time":"2024-02-02T12:00:00Z"}`, `{"videoId":"altered"}`)
-	expect(t, server.URL, 0, "3 counters with 3 archived events", "verify")
+	testserver.WantRun(t, server.URL, 0, "3 counters with 3 archived events", "verify")
 
 	day := filepath.Join(server.ArchiveDir(), "date=2024-02-02")
 	aside := filepath.Join(server.DataDir, "aside")
 	if err := os.Rename(day, aside); err != nil {
 		t.Fatal(err)
 	}
-	if output := expect(t, server.URL, 1, `video "lost": the counter has 1 views and the archive 0`, "verify"); strings.Contains(output, "kept") {
+	if output := testserver.WantRun(t, server.URL, 1, `video "lost": the counter has 1 views and the archive 0`, "verify"); strings.Contains(output, "kept") {
 		t.Errorf("a right count is listed:\n%s", output)
 	}
 	if err := os.Rename(aside, day); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, server.URL, 0, "Equal", "verify")
+	testserver.WantRun(t, server.URL, 0, "Equal", "verify")
 
 	server.Stop()
-	expect(t, server.URL, 2, "could not check", "verify")
+	testserver.WantRun(t, server.URL, 2, "could not check", "verify")
 	addViews(t, server, "altered", 41)
 	server.Restart()
-	expect(t, server.URL, 1, `video "altered": the counter has 42 views and the archive 1`, "verify")
-	expect(t, server.URL, 2, "token", "verify", "--token", "wrong")
+	testserver.WantRun(t, server.URL, 1, `video "altered": the counter has 42 views and the archive 1`, "verify")
+	testserver.WantRun(t, server.URL, 2, "token", "verify", "--token", "wrong")
 }
 
 // addViews alters a counter in a stopped server's store.

@@ -95,7 +95,7 @@ func TestRestoreOfACluster(t *testing.T) {
 	wantExactly(t, edge, 1000)
 	// The worst that a stop can leave: some views are counted, but not yet archived.
 	edge.MustSend(views(100))
-	awaitCount(t, edge, 1100)
+	edge.AwaitViews(video, 1100, patience)
 	worker.Kill()
 
 	tables := c.snapshot()
@@ -136,9 +136,7 @@ func TestRestoreOfACluster(t *testing.T) {
 	for _, file := range files {
 		must(t, os.Rename(file, c.archive+strings.TrimPrefix(file, newerArchive)))
 	}
-	if printed, code := verify(t, edge); code != 1 || !strings.Contains(printed, "overlapping") {
-		t.Errorf("with files from after the backup, verify exited with %d:\n%s", code, printed)
-	}
+	edge.WantRun(1, "overlapping", "verify")
 }
 
 func TestDamagedStreamOnAClusterIsSetAsideAndDeleted(t *testing.T) {
@@ -156,7 +154,7 @@ func TestDamagedStreamOnAClusterIsSetAsideAndDeleted(t *testing.T) {
 		t.Fatalf("%s is said to be damaged, but %s was purged", stream, purged)
 	}
 	edge.MustSend(views(3))
-	awaitCount(t, edge, 103)
+	edge.AwaitViews(video, 103, patience)
 	c.nats("stream", "rm", "--force", stream)
 	wantExactly(t, edge, 103)
 }

@@ -79,7 +79,7 @@ func TestDamagedStreamInAFolderIsSetAsideAndDeleted(t *testing.T) {
 
 	stream := awaitDamage(t, server)
 	server.MustSend(views(3))
-	awaitCount(t, server, 123)
+	server.AwaitViews(video, 123, patience)
 
 	server.Stop()
 	must(t, os.Rename(filepath.Join(log, "jetstream", "$G", "streams", stream), filepath.Join(t.TempDir(), stream)))

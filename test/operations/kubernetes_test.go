@@ -118,7 +118,7 @@ func startAPIServer(t *testing.T) (kubectl func(args ...string) *exec.Cmd) {
 
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
-	keyFile := write(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
+	keyFile := testserver.WriteFile(t, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
 	address, folder, token := testserver.FreeAddress(t), t.TempDir(), rand.Text()
 	host, port, err := net.SplitHostPort(address)
 	must(t, err)
@@ -126,11 +126,11 @@ func startAPIServer(t *testing.T) (kubectl func(args ...string) *exec.Cmd) {
 		"--bind-address", host, "--advertise-address", host, "--secure-port", port, "--endpoint-reconciler-type", "none",
 		"--service-cluster-ip-range", "10.96.0.0/24", "--service-account-issuer", "https://"+address,
 		"--service-account-key-file", keyFile, "--service-account-signing-key-file", keyFile,
-		"--token-auth-file", write(t, "tokens.csv", token+",test,test,system:masters\n"), "--authorization-mode", "RBAC"))
+		"--token-auth-file", testserver.WriteFile(t, "tokens.csv", token+",test,test,system:masters\n"), "--authorization-mode", "RBAC"))
 
 	// An empty kubeconfig keeps kubectl from the clusters of whoever runs the test.
 	common := []string{
-		"--kubeconfig", write(t, "kubeconfig", ""), "--cache-dir", t.TempDir(), "--server", "https://" + address,
+		"--kubeconfig", testserver.WriteFile(t, "kubeconfig", ""), "--cache-dir", t.TempDir(), "--server", "https://" + address,
 		"--certificate-authority", filepath.Join(folder, "apiserver.crt"), "--token", token,
 	}
 	kubectl = func(args ...string) *exec.Cmd { return exec.Command("kubectl", slices.Concat(common, args)...) }
@@ -148,7 +148,7 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 		{"minReplicas", "minPods", "minPods"},
 		{"allowPrivilegeEscalation: false", "allowPrivilegeEscalation: true", "PodSecurity"},
 	} {
-		spoiled := write(t, "spoiled.yaml", strings.Replace(rendered, spoil.from, spoil.to, 1))
+		spoiled := testserver.WriteFile(t, "spoiled.yaml", strings.Replace(rendered, spoil.from, spoil.to, 1))
 		printed, err := kubectl(append(strictly, "--dry-run=server", "--filename", spoiled)...).CombinedOutput()
 		if err == nil || !strings.Contains(string(printed), spoil.complaint) {
 			t.Errorf("the check let %q through:\n%s", spoil.to, printed)

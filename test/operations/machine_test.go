@@ -86,7 +86,7 @@ func TestSystemdUnits(t *testing.T) {
 		words := func(key string) []string {
 			return strings.Fields(regexp.MustCompile(`(?m)^` + key + `=(.*)`).FindStringSubmatch(unit)[1])
 		}
-		paths = append(paths, write(t, name, unit))
+		paths = append(paths, testserver.WriteFile(t, name, unit))
 		launches = append(launches, launch{args: words("ExecStart")[1:], variables: assignments(words("Environment"))})
 	}
 	// An unknown key is only a warning.

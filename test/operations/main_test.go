@@ -46,30 +46,12 @@ func replaceFolder(t *testing.T, folder, backup string) {
 	must(t, os.CopyFS(folder, os.DirFS(backup)))
 }
 
-func verify(t *testing.T, server *testserver.Server) (output string, code int) {
-	t.Helper()
-	return testserver.Run(t, "verify", "--url", server.URL, "--token", server.Token)
-}
-
 // wantExactly checks the count, and that the archive agrees with it.
 func wantExactly(t *testing.T, server *testserver.Server, want int64) {
 	t.Helper()
 	testserver.Eventually(t, patience, func() error { return server.Flush(t.Context()) })
 	server.WantCount(video, "views", want)
-	if output, code := verify(t, server); code != 0 {
-		t.Errorf("verify exited with %d:\n%s", code, output)
-	}
-}
-
-func awaitCount(t *testing.T, server *testserver.Server, want int64) {
-	t.Helper()
-	testserver.Eventually(t, patience, func() error {
-		got, err := server.Count(t.Context(), video, "views")
-		if err == nil && got != want {
-			return fmt.Errorf("the count is %d, want %d", got, want)
-		}
-		return err
-	})
+	server.WantRun(0, "", "verify")
 }
 
 // awaitDamage finds the damaged stream's name as the manual says to.
@@ -88,8 +70,6 @@ func awaitDamage(t *testing.T, server *testserver.Server) (stream string) {
 		time.Sleep(500 * time.Millisecond) // each try starts a process
 		return errors.Join(errors.New("status shows no damage"), err)
 	})
-	if output, code := verify(t, server); code != 2 || !strings.Contains(output, stream+" is damaged") {
-		t.Fatalf("verify exited with %d, and did not name stream %s:\n%s", code, stream, output)
-	}
+	server.WantRun(2, stream+" is damaged", "verify")
 	return stream
 }

@@ -32,9 +32,9 @@ func startPrometheus(t *testing.T, adminURLs ...string) prometheus {
 	settings := fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
-scrape_configs: [{job_name: viewtally, static_configs: [{targets: ["%s"]}]}]`, write(t, "alerts.yml", rules), targets)
+scrape_configs: [{job_name: viewtally, static_configs: [{targets: ["%s"]}]}]`, testserver.WriteFile(t, "alerts.yml", rules), targets)
 	address := testserver.FreeAddress(t)
-	background(t, exec.Command("prometheus", "--config.file", write(t, "prometheus.yml", settings),
+	background(t, exec.Command("prometheus", "--config.file", testserver.WriteFile(t, "prometheus.yml", settings),
 		"--storage.tsdb.path", t.TempDir(), "--web.listen-address", address))
 	return prometheus{apiclient.New("http://"+address, ""), t}
 }

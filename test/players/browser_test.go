@@ -17,7 +17,6 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"viewtally/internal/testbrowser"
-	"viewtally/internal/testserver"
 )
 
 func track(video string) string { return fmt.Sprintf("viewtally.track(clip, {videoId: %q});", video) }
@@ -130,18 +129,7 @@ func TestPlayerInHostilePages(t *testing.T) {
 		testbrowser.Exec(t, open(t, browser, site.playerPage()), `const url = "`+site.URL+`/api/v1/videos/raw/views";
 			navigator.sendBeacon(url, new Blob(['{"userId":"a"}'], {type: "application/json"}));
 			await fetch(url, {method: "PUT", credentials: "include", headers: {"Content-Type": "application/json"}, body: '{"userId":"b"}'})`)
-		site.awaitViews(t, "raw", 2)
-	})
-}
-
-func (s *site) awaitViews(t *testing.T, video string, want int64) {
-	t.Helper()
-	testserver.Eventually(t, time.Minute, func() error {
-		got, err := s.Count(t.Context(), video, "views")
-		if err == nil && got != want {
-			return fmt.Errorf("%q has %d views, want %d", video, got, want)
-		}
-		return err
+		site.AwaitViews("raw", 2, time.Minute)
 	})
 }
 
@@ -252,7 +240,7 @@ func TestPlayerOutlastsFaults(t *testing.T) {
 			t.Error(err)
 		}
 		close(left)
-		site.awaitViews(t, "in flight", 1)
+		site.AwaitViews("in flight", 1, time.Minute)
 	})
 
 	t.Run("unload with a retry waiting", func(t *testing.T) {
@@ -267,6 +255,6 @@ func TestPlayerOutlastsFaults(t *testing.T) {
 		tab := open(t, browser, site.playerPage())
 		wantSent(t, tab, 1, proxy.track("waiting")+"await sent()")
 		testbrowser.Do(t, tab, chromedp.Navigate(site.page("elsewhere")))
-		site.awaitViews(t, "waiting", 1)
+		site.AwaitViews("waiting", 1, time.Minute)
 	})
 }

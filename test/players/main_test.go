@@ -3,7 +3,6 @@ package players
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -26,25 +25,17 @@ const (
 // call makes a request without the token or a User-Agent. Headers are written as "Name: value".
 func call(t *testing.T, client *http.Client, method, url, body string, headers ...string) (status int, header http.Header, text string) {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
+	sent := http.Header{}
 	for _, line := range headers {
 		name, value, _ := strings.Cut(line, ": ")
-		request.Header.Add(name, value)
+		sent.Add(name, value)
 	}
-	request.Header.Set("User-Agent", request.Header.Get("User-Agent"))
-	reply, err := client.Do(request)
+	sent.Set("User-Agent", sent.Get("User-Agent"))
+	reply, err := testserver.Call(t.Context(), client, method, url, body, sent)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer reply.Body.Close()
-	received, err := io.ReadAll(reply.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return reply.StatusCode, reply.Header, string(received)
+	return reply.Status, reply.Header, reply.Body
 }
 
 func beacon(t *testing.T, to *apiclient.Client, video, body string, headers ...string) {

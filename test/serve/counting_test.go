@@ -147,7 +147,7 @@ func TestRepartitioningKeepsCountsAndMergesViewers(t *testing.T) {
 	})
 	s.MustFlush()
 	s.WantCount("v", "views", 50_000)
-	if seconds := metric(t, s, `viewtally_lookback_seconds{partition="0"}`); seconds != 120 {
+	if seconds := s.MustMetric(`viewtally_lookback_seconds{partition="0"}`); seconds != 120 {
 		t.Errorf("the look-back is %v s", seconds)
 	}
 }

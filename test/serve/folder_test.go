@@ -98,24 +98,14 @@ func TestALogThatLostItsTailIsLoudAndCountingGoesOn(t *testing.T) {
 
 	s.Restart()
 	testserver.Eventually(t, time.Minute, func() error {
-		if metric(t, s, "viewtally_log_damaged_shards") != 1 {
+		if s.MustMetric("viewtally_log_damaged_shards") != 1 {
 			return fmt.Errorf("no damage is reported")
 		}
 		return nil
 	})
 	s.MustSend(viewLines("v", "c", 10))
-	eventuallyViews(t, s, 30)
+	s.AwaitViews("v", 30, time.Minute)
 	call(t, s, "POST", "/api/v1/flush", "", withToken...).want(t, 503, "damaged", "missing")
-}
-
-func eventuallyViews(t *testing.T, s *testserver.Server, want int64) {
-	t.Helper()
-	testserver.Eventually(t, time.Minute, func() error {
-		if views, err := s.Count(t.Context(), "v", "views"); err != nil || views != want {
-			return fmt.Errorf("%d views (error %w), want %d", views, err, want)
-		}
-		return nil
-	})
 }
 
 // breakArchive puts a file where the archive's folder was.
@@ -140,8 +130,8 @@ func TestCountsGoOnWhileTheArchiveIsDown(t *testing.T) {
 		call(t, s, "POST", fmt.Sprint("/api/v1/videos/v/views?userId=", sent), "").want(t, 201)
 		time.Sleep(10 * time.Millisecond)
 	}
-	eventuallyViews(t, s, sent)
-	if metric(t, s, "viewtally_archive_errors_total") == 0 || metric(t, s, `viewtally_lag_seconds{partition="0",reader="sink"}`) < 3 {
+	s.AwaitViews("v", sent, time.Minute)
+	if s.MustMetric("viewtally_archive_errors_total") == 0 || s.MustMetric(`viewtally_lag_seconds{partition="0",reader="sink"}`) < 3 {
 		t.Error("the metrics do not show the outage")
 	}
 	mend()
@@ -176,7 +166,7 @@ func TestAFullLogRefusesEventsAndRecoversUnaided(t *testing.T) {
 	if fill(beacon, 1); sent == inBatches {
 		t.Error("beacons were refused as early as batches")
 	}
-	eventuallyViews(t, s, int64(sent))
+	s.AwaitViews("v", int64(sent), time.Minute)
 
 	mend()
 	testserver.Eventually(t, 2*time.Minute, func() error {

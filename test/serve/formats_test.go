@@ -3,8 +3,6 @@ package serve_test
 import (
 	"archive/zip"
 	"os"
-	"path/filepath"
-	"strings"
 	"testing"
 
 	"viewtally/internal/testserver"
@@ -33,13 +31,9 @@ func TestAFolderOfFormat1OpensWhole(t *testing.T) {
 	s.WantCount("v", "likes", 5)
 	call(t, s, "GET", "/api/v1/catalog/v", "", withToken...).want(t, 200, "Format 1")
 
-	rows := filepath.Join(t.TempDir(), "views.csv")
-	must(t, os.WriteFile(rows, []byte("video_id,user_id,time\nimported,a,2020-01-01 10:00:00\nimported,b,2020-01-01 10:00:00\n"), 0o600))
-	for _, command := range []string{"import views " + rows, "verify"} {
-		if output, code := testserver.Run(t, append(strings.SplitN(command, " ", 3), "--url", s.URL, "--token", s.Token)...); code != 0 {
-			t.Errorf("%s gave exit %d: %s", command, code, output)
-		}
-	}
+	rows := testserver.WriteFile(t, "views.csv", "video_id,user_id,time\nimported,a,2020-01-01 10:00:00\nimported,b,2020-01-01 10:00:00\n")
+	s.WantRun(0, "", "import", "views", rows)
+	s.WantRun(0, "", "verify")
 	if rows := s.Archived(); len(rows) != 163 {
 		t.Errorf("after the same import again, the archive has %d rows", len(rows))
 	}

@@ -84,7 +84,7 @@ func TestBadRequestsAreNamedAndStoreNothing(t *testing.T) {
 	if rows := s.Archived(); len(rows) != 0 {
 		t.Errorf("%d events were stored", len(rows))
 	}
-	if resident := metric(t, s, "go_memstats_sys_bytes"); resident > 1<<30 {
+	if resident := s.MustMetric("go_memstats_sys_bytes"); resident > 1<<30 {
 		t.Errorf("the server took %.0f bytes", resident)
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -28,23 +26,9 @@ type reply struct {
 // call sends one request. headers holds names and values in turn.
 func call(t *testing.T, s *testserver.Server, method, path, body string, headers ...string) reply {
 	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, s.URL+path, strings.NewReader(body))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := s.HTTP.Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return reply{response.StatusCode, response.Header, string(text)}
+	got, err := testserver.Call(t.Context(), s.HTTP, method, s.URL+path, body, testserver.Header(headers...))
+	must(t, err)
+	return reply{got.Status, got.Header, got.Body}
 }
 
 // want fails the test unless the reply has the status and, if that is an error, is a problem whose detail holds each part.
@@ -78,22 +62,4 @@ func viewLines(video, userPrefix string, n int) string {
 		fmt.Fprintf(&lines, `{"videoId":%q,"userId":"%s%d"}`+"\n", video, userPrefix, i)
 	}
 	return lines.String()
-}
-
-// metric returns the value of one series, spelled with its labels as /metrics does.
-func metric(t *testing.T, s *testserver.Server, series string) float64 {
-	t.Helper()
-	admin := *s.Client
-	admin.URL = s.AdminURL
-	for line := range strings.Lines(call(t, &testserver.Server{Client: &admin}, "GET", "/metrics", "").body) {
-		if text, ok := strings.CutPrefix(line, series+" "); ok {
-			value, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-			if err != nil {
-				t.Fatal(err)
-			}
-			return value
-		}
-	}
-	t.Fatalf("there is no metric %s", series)
-	return 0
 }

@@ -74,7 +74,7 @@ func TestManyCanariesPassTheFraudRulesAndStayOutOfTheFeeds(t *testing.T) {
 		t.Errorf("36 probes used %d videos", used)
 	}
 	for _, verdict := range []string{"bot", "loop", "viewer_flood", "network_flood"} {
-		if got, err := metric(server.AdminURL, fmt.Sprintf("viewtally_verdicts_total{verdict=%q}", verdict)); got != 0 || err != nil {
+		if got, err := testserver.Metric(t.Context(), server.AdminURL, fmt.Sprintf("viewtally_verdicts_total{verdict=%q}", verdict)); got != 0 || err != nil {
 			t.Errorf("%s: got %v (error %v)", verdict, got, err)
 		}
 	}

@@ -218,7 +218,7 @@ func TestDashboardMatchesTheAPIAndKeepsMarkupAsText(t *testing.T) {
 	}
 
 	for _, verdict := range []string{"counted", "duplicate", "bot"} {
-		total, err := metric(server.AdminURL, fmt.Sprintf("viewtally_verdicts_total{verdict=%q}", verdict))
+		total, err := testserver.Metric(t.Context(), server.AdminURL, fmt.Sprintf("viewtally_verdicts_total{verdict=%q}", verdict))
 		if total == 0 || err != nil {
 			t.Fatalf("%s: got %v (error %v)", verdict, total, err)
 		}

@@ -3,13 +3,11 @@ package watch
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"testing"
 	"time"
 
@@ -80,28 +78,10 @@ func get[T any](t *testing.T, client *apiclient.Client, path string) (reply T) {
 	return reply
 }
 
-// metric returns the value of a series, spelled as /metrics spells it.
-func metric(baseURL, series string) (float64, error) {
-	response, err := http.Get(baseURL + "/metrics")
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, err
-	}
-	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (\S+)$`).FindSubmatch(text)
-	if match == nil {
-		return 0, fmt.Errorf("there is no series %s", series)
-	}
-	return strconv.ParseFloat(string(match[1]), 64)
-}
-
 func awaitMetric(t *testing.T, baseURL, series string, isRight func(float64) bool) {
 	t.Helper()
 	testserver.Eventually(t, patience, func() error {
-		value, err := metric(baseURL, series)
+		value, err := testserver.Metric(t.Context(), baseURL, series)
 		if err == nil && !isRight(value) {
 			err = fmt.Errorf("%s is %v", series, value)
 		}
