@@ -55,16 +55,6 @@ func TestRelayedBatchIsJudgedByItsLines(t *testing.T) {
 	wantVerdicts(t, server, map[string]verdicts{"no agent": {"counted": 2, "bot": 1}, "a crawler's agent": {"counted": 2, "bot": 1}})
 }
 
-func TestFiveSecondRule(t *testing.T) {
-	server := testserver.Start(t)
-	const user = `"userId":"u"`
-	server.MustSend(line("chained", 0, user), line("apart", 0, user), line("close", 0, user), line("chained", 4, user),
-		line("close", 4.999, user), line("apart", 5, user), line("chained", 8, user))
-	wantVerdicts(t, server, map[string]verdicts{
-		"chained": {"counted": 1, "duplicate": 2}, "apart": {"counted": 2}, "close": {"counted": 1, "duplicate": 1},
-	})
-}
-
 func reloadLoop(video string) (lines []string) {
 	for seconds := 0.0; seconds < 3600; seconds += 6 {
 		lines = append(lines, line(video, seconds, `"userId":"looper"`))

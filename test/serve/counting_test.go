@@ -2,6 +2,7 @@ package serve_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"strings"
 	"testing"
@@ -61,19 +62,47 @@ func TestTheFiveSecondRule(t *testing.T) {
 		"earlier":         {[]float64{10, 6}, 1},
 		"far between two": {[]float64{0, 1000, 2}, 2},
 	}
+	const batched = " in a batch"
+	var batch []string
 	for video, c := range cases {
 		for _, offset := range c.seconds {
-			at := start.Add(time.Duration(math.Round(offset*1000)) * time.Millisecond)
-			s.MustSend(fmt.Sprintf(`{"videoId":%q,"userId":"u","time":%q}`, video, at.Format(time.RFC3339Nano)))
+			at := start.Add(time.Duration(math.Round(offset*1000)) * time.Millisecond).Format(time.RFC3339Nano)
+			const line = `{"videoId":%q,"userId":"u","time":%q}`
+			s.MustSend(fmt.Sprintf(line, video, at))
+			batch = append(batch, fmt.Sprintf(line, video+batched, at))
 		}
 	}
+	s.MustSend(batch...)
+	archived, totals := map[string]map[string]int64{}, map[string]float64{}
+	for _, row := range s.Archived() {
+		if archived[row.VideoID] == nil {
+			archived[row.VideoID] = map[string]int64{"counted": 0, "duplicate": 0}
+		}
+		archived[row.VideoID][row.Verdict]++
+		totals[row.Verdict]++
+	}
+	for name, c := range cases {
+		want := map[string]int64{"counted": c.views, "duplicate": int64(len(c.seconds)) - c.views}
+		for _, video := range []string{name, name + batched} {
+			s.WantCount(video, "views", c.views)
+			if !maps.Equal(archived[video], want) {
+				t.Errorf("the archive of %q: got %v, want %v", video, archived[video], want)
+			}
+		}
+	}
+	testserver.Eventually(t, 30*time.Second, func() error {
+		for verdict, want := range totals {
+			if got := s.MustMetric(fmt.Sprintf("viewtally_verdicts_total{verdict=%q}", verdict)); got != want {
+				return fmt.Errorf("the metrics show %v %s views, and the archive %v", got, verdict, want)
+			}
+		}
+		return nil
+	})
+
 	s.MustSend(`{"videoId":"other","userId":"u","kind":"like"}`, `{"videoId":"other","userId":"u","kind":"like"}`,
 		`{"videoId":"other","kind":"comment"}`, `{"videoId":"other"}`, `{"videoId":"other"}`)
 	call(t, s, "POST", "/api/v1/events?unjudged=true", strings.Repeat(`{"videoId":"unjudged","userId":"u"}`+"\n", 3), withToken...).want(t, 202)
 	s.MustFlush()
-	for video, c := range cases {
-		s.WantCount(video, "views", c.views)
-	}
 	s.WantCount("other", "likes", 2)
 	s.WantCount("other", "comments", 1)
 	s.WantCount("other", "views", 2)

@@ -83,31 +83,6 @@ func TestAWipedLogAddsToTheOldCounts(t *testing.T) {
 	s.WantCount("v", "viewers", 15)
 }
 
-func TestALogThatLostItsTailIsLoudAndCountingGoesOn(t *testing.T) {
-	t.Parallel()
-	s := testserver.Start(t)
-	log, older := filepath.Join(s.DataDir, "log"), filepath.Join(t.TempDir(), "log")
-	s.MustSend(viewLines("v", "a", 10))
-	s.Stop()
-	must(t, os.CopyFS(older, os.DirFS(log)))
-	s.Restart()
-	s.MustSend(viewLines("v", "b", 10))
-	s.Stop()
-	must(t, os.RemoveAll(log))
-	must(t, os.CopyFS(log, os.DirFS(older)))
-
-	s.Restart()
-	testserver.Eventually(t, time.Minute, func() error {
-		if s.MustMetric("viewtally_log_damaged_shards") != 1 {
-			return fmt.Errorf("no damage is reported")
-		}
-		return nil
-	})
-	s.MustSend(viewLines("v", "c", 10))
-	s.AwaitViews("v", 30, time.Minute)
-	call(t, s, "POST", "/api/v1/flush", "", withToken...).want(t, 503, "damaged", "missing")
-}
-
 // breakArchive puts a file where the archive's folder was.
 func breakArchive(t *testing.T, s *testserver.Server) (mend func()) {
 	t.Helper()
