@@ -101,9 +101,10 @@ groups:
         annotations:
           summary: A stream has lost records and is set aside. Run `viewtally status`.
 
-      # The figure stands still on an idle partition, where nothing is being judged.
+      # The figure drops as an epoch ends and may climb back to 120, so the window spans a whole epoch.
+      # It stands still on an idle partition, where nothing is being judged.
       - alert: ViewtallyLookBackShrunken
-        expr: min by (job) (viewtally_lookback_seconds < 120 and changes(viewtally_lookback_seconds[2m]) > 0)
+        expr: min by (job) (min_over_time(viewtally_lookback_seconds[150s]) < 120 and changes(viewtally_lookback_seconds[150s]) > 0)
         for: 10m
         labels: {severity: warning}
         annotations:

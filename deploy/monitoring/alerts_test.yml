@@ -212,4 +212,19 @@ tests:
         exp_alerts:
           - exp_labels: {job: viewtally, severity: warning}
             exp_annotations:
-              summary: The fraud rules see 54s back instead of 2m. Add partitions, or raise --epoch-attempts.
+              summary: The fraud rules see 52s back instead of 2m. Add partitions, or raise --epoch-attempts.
+
+  - name: epochs of 90 s shrink the look-back, though it returns to 120 in each
+    interval: 30s
+    input_series:
+      - series: 'viewtally_lookback_seconds{job="viewtally", partition="0"}'
+        values: '90 120 120 90 120 120 90 120 120 90 120 120 90 120 120 90 120 120 90 120 120 90 120 120 90 120x20'
+      - {series: 'viewtally_lookback_seconds{job="viewtally-one-dip", partition="0"}', values: '120 90 120x43'}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: ViewtallyLookBackShrunken
+        exp_alerts:
+          - exp_labels: {job: viewtally, severity: warning}
+            exp_annotations:
+              summary: The fraud rules see 1m 30s back instead of 2m. Add partitions, or raise --epoch-attempts.
+      - {eval_time: 15m, alertname: ViewtallyLookBackShrunken}
