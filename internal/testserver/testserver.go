@@ -226,11 +226,11 @@ func (s *Server) WantCount(video, resource string, want int64) {
 	}
 }
 
-// AwaitViews waits, without a flush, until a video has so many views.
-func (s *Server) AwaitViews(video string, want int64, limit time.Duration) {
-	s.t.Helper()
-	Eventually(s.t, limit, func() error {
-		got, err := s.Count(s.t.Context(), video, "views")
+// AwaitViews waits, without a flush, until a video has so many views. t may be a subtest that shares the server.
+func (s *Server) AwaitViews(t testing.TB, video string, want int64, limit time.Duration) {
+	t.Helper()
+	Eventually(t, limit, func() error {
+		got, err := s.Count(t.Context(), video, "views")
 		if err == nil && got != want {
 			return fmt.Errorf("%q has %d views, want %d", video, got, want)
 		}

@@ -95,7 +95,7 @@ func TestRestoreOfACluster(t *testing.T) {
 	wantExactly(t, edge, 1000)
 	// The worst that a stop can leave: some views are counted, but not yet archived.
 	edge.MustSend(views(100))
-	edge.AwaitViews(video, 1100, patience)
+	edge.AwaitViews(t, video, 1100, patience)
 	worker.Kill()
 
 	tables := c.snapshot()
@@ -154,7 +154,7 @@ func TestDamagedStreamOnAClusterIsSetAsideAndDeleted(t *testing.T) {
 		t.Fatalf("%s is said to be damaged, but %s was purged", stream, purged)
 	}
 	edge.MustSend(views(3))
-	edge.AwaitViews(video, 103, patience)
+	edge.AwaitViews(t, video, 103, patience)
 	c.nats("stream", "rm", "--force", stream)
 	wantExactly(t, edge, 103)
 }

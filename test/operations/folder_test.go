@@ -88,7 +88,7 @@ func TestDamagedStreamInAFolderIsSetAsideAndDeleted(t *testing.T) {
 		return nil
 	})
 	server.MustSend(views(3))
-	server.AwaitViews(video, 123, patience)
+	server.AwaitViews(t, video, 123, patience)
 	wantFlushToNameDamage(t, server)
 
 	server.Stop()

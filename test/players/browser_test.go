@@ -129,7 +129,7 @@ func TestPlayerInHostilePages(t *testing.T) {
 		testbrowser.Exec(t, open(t, browser, site.playerPage()), `const url = "`+site.URL+`/api/v1/videos/raw/views";
 			navigator.sendBeacon(url, new Blob(['{"userId":"a"}'], {type: "application/json"}));
 			await fetch(url, {method: "PUT", credentials: "include", headers: {"Content-Type": "application/json"}, body: '{"userId":"b"}'})`)
-		site.AwaitViews("raw", 2, time.Minute)
+		site.AwaitViews(t, "raw", 2, time.Minute)
 	})
 }
 
@@ -240,7 +240,7 @@ func TestPlayerOutlastsFaults(t *testing.T) {
 			t.Error(err)
 		}
 		close(left)
-		site.AwaitViews("in flight", 1, time.Minute)
+		site.AwaitViews(t, "in flight", 1, time.Minute)
 	})
 
 	t.Run("unload with a retry waiting", func(t *testing.T) {
@@ -255,6 +255,6 @@ func TestPlayerOutlastsFaults(t *testing.T) {
 		tab := open(t, browser, site.playerPage())
 		wantSent(t, tab, 1, proxy.track("waiting")+"await sent()")
 		testbrowser.Do(t, tab, chromedp.Navigate(site.page("elsewhere")))
-		site.AwaitViews("waiting", 1, time.Minute)
+		site.AwaitViews(t, "waiting", 1, time.Minute)
 	})
 }

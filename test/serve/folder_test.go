@@ -105,7 +105,7 @@ func TestCountsGoOnWhileTheArchiveIsDown(t *testing.T) {
 		call(t, s, "POST", fmt.Sprint("/api/v1/videos/v/views?userId=", sent), "").want(t, 201)
 		time.Sleep(10 * time.Millisecond)
 	}
-	s.AwaitViews("v", sent, time.Minute)
+	s.AwaitViews(t, "v", sent, time.Minute)
 	if s.MustMetric("viewtally_archive_errors_total") == 0 || s.MustMetric(`viewtally_lag_seconds{partition="0",reader="sink"}`) < 3 {
 		t.Error("the metrics do not show the outage")
 	}
@@ -141,7 +141,7 @@ func TestAFullLogRefusesEventsAndRecoversUnaided(t *testing.T) {
 	if fill(beacon, 1); sent == inBatches {
 		t.Error("beacons were refused as early as batches")
 	}
-	s.AwaitViews("v", int64(sent), time.Minute)
+	s.AwaitViews(t, "v", int64(sent), time.Minute)
 
 	mend()
 	testserver.Eventually(t, 2*time.Minute, func() error {

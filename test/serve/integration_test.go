@@ -37,7 +37,7 @@ func TestANearlyFullDiskRefusesEventsAndRecoversUnaided(t *testing.T) {
 	call(t, s, "POST", "/api/v1/videos/v/views?userId=2", "").want(t, 201)
 	leave(10 << 20)
 	call(t, s, "POST", "/api/v1/videos/v/views?userId=3", "").want(t, 503, "disk")
-	s.AwaitViews("v", 2, time.Minute)
+	s.AwaitViews(t, "v", 2, time.Minute)
 
 	must(t, os.Remove(ballast))
 	call(t, s, "POST", "/api/v1/videos/v/views?userId=3", "").want(t, 201)
