@@ -21,20 +21,14 @@ import (
 // storeTimeout is how long a request waits for the store.
 const storeTimeout = 3 * time.Second
 
-// pace spaces out a background job so that it takes a twentieth of the time, within limits.
-type pace struct{ shortest, longest time.Duration }
-
+// Each background job takes a twentieth of the time, within limits.
 var (
-	followPace = pace{250 * time.Millisecond, 250 * time.Millisecond}
-	// At the longest, a view still shows within 5 s.
-	trendingPace = pace{500 * time.Millisecond, 2500 * time.Millisecond}
+	followPace = retry.Pace{Least: 250 * time.Millisecond, Most: 250 * time.Millisecond}
+	// At the most, a view still shows within 5 s.
+	trendingPace = retry.Pace{Factor: 20, Least: 500 * time.Millisecond, Most: 2500 * time.Millisecond}
 	// Requests bring the latest videos up to date themselves, so this job may fall behind during a bulk load.
-	latestPace = pace{time.Second, 20 * time.Second}
+	latestPace = retry.Pace{Factor: 20, Least: time.Second, Most: 20 * time.Second}
 )
-
-func (p pace) pauseAfter(took time.Duration) time.Duration {
-	return min(max(20*took, p.shortest), p.longest)
-}
 
 // Options holds what a Service needs.
 type Options struct {
@@ -108,7 +102,7 @@ func (s *Service) Run(ctx context.Context) error {
 }
 
 // repeat does a job until ctx ends. An outage is logged once.
-func (s *Service) repeat(ctx context.Context, job string, p pace, do func() error) {
+func (s *Service) repeat(ctx context.Context, job string, p retry.Pace, do func() error) {
 	for {
 		var began time.Time
 		failed := false
@@ -124,7 +118,7 @@ func (s *Service) repeat(ctx context.Context, job string, p pace, do func() erro
 		if failed && err == nil {
 			s.Log.Info("the feeds are fresh again", "job", job)
 		}
-		if err != nil || retry.Sleep(ctx, p.pauseAfter(time.Since(began))) != nil {
+		if err != nil || retry.Sleep(ctx, p.After(time.Since(began))) != nil {
 			return
 		}
 	}
