@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,24 +91,20 @@ func migrateFolder(ctx context.Context, source config.Serve, target config.Stora
 // A server that was killed leaves acknowledged events there.
 func drainFolder(ctx context.Context, settings config.Serve, log *slog.Logger) error {
 	settings.Roles = []config.Role{config.Aggregate, config.Sink, config.Query}
-	settings.Listen, settings.AdminListen, settings.LogLevel = "127.0.0.1:0", "127.0.0.1:0", "warn"
+	settings.Listen, settings.AdminListen, settings.LogLevel = anyFreePort, anyFreePort, "warn"
 	ctx, stop := context.WithTimeout(ctx, drainLimit)
 	defer stop()
-	flushed := make(chan error, 1)
-	isStarted := false
-	err := serve(ctx, settings, func(publicURL, _, token string) {
-		isStarted = true
-		go func() {
-			defer stop()
-			client := apiclient.New(publicURL, token)
-			flushed <- retry.Do(ctx, func() error { return client.Flush(ctx) }, func(err error) { log.Info("still draining", "cause", err) })
-		}()
+	isDrained := false
+	err := whileServing(ctx, settings, func(ctx context.Context, client *apiclient.Client, _ string) error {
+		err := retry.Do(ctx, func() error { return client.Flush(ctx) }, func(err error) { log.Info("still draining", "cause", err) })
+		if err != nil {
+			return fmt.Errorf("drain the folder's log: %w", err)
+		}
+		isDrained = true
+		return nil
 	})
-	if err != nil || !isStarted {
-		return cmp.Or(err, ctx.Err())
+	if err == nil && !isDrained {
+		return ctx.Err() // a server that is stopped while it starts reports no error
 	}
-	if err := <-flushed; err != nil {
-		return fmt.Errorf("drain the folder's log: %w", err)
-	}
-	return nil
+	return err
 }

@@ -36,12 +36,12 @@ type Request struct {
 	Body         []byte
 }
 
-// Do makes one try, and decodes a JSON reply into reply unless that is nil. A
-// reply other than 2xx comes back as a *httpapi.Problem.
-func (c *Client) Do(ctx context.Context, request Request, reply any) error {
+// Open makes one try, and returns a 2xx reply, whose body the caller must close.
+// Any other reply comes back as a *httpapi.Problem.
+func (c *Client) Open(ctx context.Context, request Request) (*http.Response, error) {
 	call, err := http.NewRequestWithContext(ctx, request.Method, c.URL+request.Path, bytes.NewReader(request.Body))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if request.Header != nil {
 		call.Header = request.Header.Clone()
@@ -50,24 +50,36 @@ func (c *Client) Do(ctx context.Context, request Request, reply any) error {
 		call.Header.Set("Authorization", "Bearer "+c.Token)
 	}
 	response, err := c.HTTP.Do(call)
+	if err != nil || response.StatusCode/100 == 2 {
+		return response, err
+	}
+	body, err := readBody(response)
+	if err != nil {
+		return nil, err
+	}
+	problem := httpapi.Errorf(response.StatusCode, "%s answered %s", call.URL.Host, response.Status)
+	_ = json.Unmarshal(body, problem) // a proxy's error page leaves the detail above
+	problem.Status = response.StatusCode
+	return nil, problem
+}
+
+func readBody(response *http.Response) ([]byte, error) {
+	body, err := io.ReadAll(response.Body)
+	return body, errors.Join(err, response.Body.Close())
+}
+
+// Do is Open for a JSON reply, which it decodes into reply unless that is nil.
+func (c *Client) Do(ctx context.Context, request Request, reply any) error {
+	response, err := c.Open(ctx, request)
 	if err != nil {
 		return err
 	}
-	body, err := io.ReadAll(response.Body)
-	if err = errors.Join(err, response.Body.Close()); err != nil {
+	body, err := readBody(response)
+	if err != nil || reply == nil {
 		return err
 	}
-	if response.StatusCode/100 != 2 {
-		problem := httpapi.Errorf(response.StatusCode, "%s answered %s", call.URL.Host, response.Status)
-		_ = json.Unmarshal(body, problem) // a proxy's error page leaves the detail above
-		problem.Status = response.StatusCode
-		return problem
-	}
-	if reply == nil {
-		return nil
-	}
 	if err := json.Unmarshal(body, reply); err != nil {
-		return fmt.Errorf("%s did not answer as viewtally does: %w", call.URL.Host, err)
+		return fmt.Errorf("%s did not answer as viewtally does: %w", response.Request.URL.Host, err)
 	}
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"viewtally/internal/apiclient"
-	"viewtally/internal/httpapi"
 )
 
 // Ask has a server run the check, and tells onRows how many events it has read so far.
@@ -18,22 +17,12 @@ func Ask(ctx context.Context, client *apiclient.Client, onRows func(int64)) (*Re
 	defer cancel(nil)
 	silence := time.AfterFunc(patience, func() { cancel(fmt.Errorf("the server sent nothing for %s", patience)) })
 	defer silence.Stop()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, client.URL+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+client.Token)
-	reply, err := client.HTTP.Do(request)
+	reply, err := client.Open(ctx, apiclient.Request{Method: http.MethodPost, Path: path})
 	if err != nil {
 		return nil, err
 	}
 	defer reply.Body.Close()
 	lines := json.NewDecoder(reply.Body)
-	if reply.StatusCode != http.StatusOK {
-		problem := httpapi.Errorf(reply.StatusCode, "%s answered %s", request.URL.Host, reply.Status)
-		_ = lines.Decode(problem) // a proxy's error page leaves the detail above
-		return nil, problem
-	}
 	for ; ; silence.Reset(patience) {
 		var u update
 		switch err := lines.Decode(&u); {
