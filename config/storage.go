@@ -14,11 +14,13 @@ import (
 type Storage struct {
 	DataDir string
 	// Partitions is 0 when the log's own number, or the default for a new log, will do.
-	Partitions   int
-	Replicas     int
-	Namespace    string
-	PseudonymKey Secret
-	LogMaxSize   int64
+	Partitions int
+	Replicas   int
+	Namespace  string
+	// NamespaceGiven is false while Namespace is only the default.
+	NamespaceGiven bool
+	PseudonymKey   Secret
+	LogMaxSize     int64
 	// MinFreeDisk is 0 for the default, which depends on the disk's size.
 	MinFreeDisk int64
 
@@ -37,7 +39,11 @@ func (s *Storage) Define(flags *pflag.FlagSet) {
 	dataDirVar(flags, &s.DataDir)
 	intVar(flags, &s.Partitions, "partitions", 0, 1, event.MaxPartitions, "partitions of the log (default: as the log has; for a new one 1 embedded, 4 clustered)")
 	intVar(flags, &s.Replicas, "replicas", 3, 1, 5, "copies of new streams and of a new keyspace, on a cluster")
-	flags.StringVar(&s.Namespace, "namespace", "viewtally", "`name` of the keyspace and prefix of the streams, to keep installations apart")
+	s.Namespace = "viewtally"
+	flags.Var(value{"string", func() string { return s.Namespace }, func(text string) error {
+		s.Namespace, s.NamespaceGiven = text, true
+		return nil
+	}}, "namespace", "`name` of the keyspace and prefix of the streams, to keep installations apart; a data folder keeps its first")
 	secretVar(flags, &s.PseudonymKey, "pseudonym-key", "key for the hashes of viewers and networks (default: made once, and kept in the log and the store)")
 	sizeVar(flags, &s.LogMaxSize, "log-max-size", 16<<30, 1<<20, "most that the log may hold, over all partitions")
 	sizeVar(flags, &s.MinFreeDisk, "min-free-disk", 0, 1, "free space in --data-dir below which events are refused (default: 512 MiB, or a tenth of a small disk)")

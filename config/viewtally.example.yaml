@@ -31,7 +31,7 @@ epoch-attempts: 2000000
 archive-interval: 10m
 
 # What all instances of a cluster share.
-namespace: viewtally
+# namespace: viewtally
 replicas: 3
 # partitions: 4
 # pseudonym-key-file: /etc/viewtally/pseudonym-key

@@ -87,9 +87,32 @@ func migrateFolder(ctx context.Context, source config.Serve, target config.Stora
 	return nil
 }
 
-// drainFolder runs the folder's workers, without ingest, until they have read all of its log.
-// A server that was killed leaves acknowledged events there.
+// drainFolder counts and archives what is left in the folder: a server that was killed leaves acknowledged events there.
+// It drains every log that it finds, since migrate's --namespace is the cluster's and cannot choose among them.
 func drainFolder(ctx context.Context, settings config.Serve, log *slog.Logger) error {
+	folder, err := openStorage(ctx, settings.Storage, log, prometheus.NewRegistry())
+	if err != nil {
+		return err
+	}
+	namespaces, err := folder.broker.Namespaces(ctx)
+	folder.close()
+	if err != nil {
+		return err
+	}
+	if len(namespaces) == 0 {
+		namespaces = []string{settings.Namespace} // opening a log also checks the pseudonym key
+	}
+	for _, namespace := range namespaces {
+		settings.Namespace, settings.NamespaceGiven = namespace, true
+		if err := drainLog(ctx, settings, log); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// drainLog runs the folder's workers, without ingest, until they have read all of one log.
+func drainLog(ctx context.Context, settings config.Serve, log *slog.Logger) error {
 	settings.Roles = []config.Role{config.Aggregate, config.Sink, config.Query}
 	settings.Listen, settings.AdminListen, settings.LogLevel = anyFreePort, anyFreePort, "warn"
 	ctx, stop := context.WithTimeout(ctx, drainLimit)

@@ -2,8 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -21,9 +23,10 @@ type storage struct {
 	settings config.Storage
 	log      *slog.Logger
 
-	dir    *datadir.Dir   // nil on a cluster
-	store  store.Store    // nil on an edge that names no Cassandra
-	bucket archive.Bucket // nil on a clustered instance that names no archive
+	dir    *datadir.Dir     // nil on a cluster
+	broker *eventlog.Broker // nil on a cluster
+	store  store.Store      // nil on an edge that names no Cassandra
+	bucket archive.Bucket   // nil on a clustered instance that names no archive
 	dial   eventlog.Dialer
 
 	closers []func() error
@@ -61,11 +64,10 @@ func (s *storage) openEmbedded() (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.store.Close)
-	broker, err := eventlog.StartBroker(s.dir.Log(), s.log)
-	if err != nil {
+	if s.broker, err = eventlog.StartBroker(s.dir.Log(), s.log); err != nil {
 		return err
 	}
-	s.dial, s.closers = broker.Dial, append(s.closers, broker.Close)
+	s.dial, s.closers = s.broker.Dial, append(s.closers, s.broker.Close)
 	return nil
 }
 
@@ -83,6 +85,13 @@ func (s *storage) openClustered(ctx context.Context, registry prometheus.Registe
 // openLog waits until the log answers or ctx ends.
 func (s *storage) openLog(ctx context.Context, mustExist bool) (*eventlog.Log, error) {
 	options := eventlog.Options{Settings: s.settings, Dial: s.dial, MustExist: mustExist, Log: s.log}
+	// A command that only changes a log takes a name at its word, so that a wrong one changes nothing.
+	if isExact := mustExist && s.settings.NamespaceGiven; s.broker != nil && !isExact {
+		var err error
+		if options.Settings.Namespace, err = s.folderNamespace(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if s.store != nil {
 		options.Settle = s.store.Settle
 	}
@@ -91,6 +100,25 @@ func (s *storage) openLog(ctx context.Context, mustExist bool) (*eventlog.Log, e
 		s.closers = append(s.closers, events.Close)
 	}
 	return events, err
+}
+
+// folderNamespace picks the log that a data folder has. The folder has one
+// store whatever the namespace, so a second log would only strand the first one's unread events.
+func (s *storage) folderNamespace(ctx context.Context) (string, error) {
+	held, err := s.broker.Namespaces(ctx)
+	asked, isGiven := s.settings.Namespace, s.settings.NamespaceGiven
+	switch {
+	case err != nil:
+		return "", err
+	case len(held) == 0 || isGiven && slices.Contains(held, asked):
+		return asked, nil
+	case len(held) > 1:
+		return "", usageError(fmt.Errorf("data folder %s has a log in each of the namespaces %s: choose one with --namespace, and serve each once to count what is left in it",
+			s.settings.DataDir, strings.Join(held, ", ")))
+	case isGiven:
+		s.log.Warn("ignoring --namespace: a data folder keeps its first", "namespace", held[0])
+	}
+	return held[0], nil
 }
 
 func (s *storage) close() {
