@@ -80,7 +80,7 @@ func (h *history) recall(ctx context.Context) (unfinished map[int]*batch, err er
 		if earlier.State == journal.Withdrawn {
 			continue
 		}
-		if earlier.Content == h.views.content && earlier.Meaning != h.views.meaning {
+		if h.wasReadOtherwise(&earlier) {
 			return nil, errReadOtherwise
 		}
 		if earlier.Last < h.views.first || earlier.First > h.views.last {
@@ -104,6 +104,14 @@ func (h *history) recall(ctx context.Context) (unfinished map[int]*batch, err er
 		}
 	}
 	return unfinished, nil
+}
+
+// wasReadOtherwise reports whether a batch came from this file, and took its rows for other events.
+func (h *history) wasReadOtherwise(earlier *journal.Batch) bool {
+	sameGoodRows := earlier.Content == h.views.content
+	// Options also decide which rows are good. With the same reading, a row that has turned good is only a new row.
+	otherOptions := earlier.File != 0 && earlier.File == h.fileDigest && earlier.Reading != h.views.reading
+	return (sameGoodRows || otherOptions) && earlier.Meaning != h.views.meaning
 }
 
 // eachRow visits the rows in time order, each with the number of the earlier batch
@@ -171,6 +179,7 @@ func (h *history) sendNewRows(ctx context.Context) error {
 		for b := range ready {
 			b.Batch = journal.Batch{
 				Number: number, Key: rand.Text(), Request: h.digest(b), Content: h.views.content, Meaning: h.views.meaning,
+				File: h.fileDigest, Reading: h.views.reading,
 				Rows: len(b.marks), First: b.marks[0].Time, Last: b.marks[len(b.marks)-1].Time,
 			}
 			if err := h.deliver(ctx, b); err != nil {

@@ -72,6 +72,8 @@ type Import struct {
 	rows     *extsort.Sorter
 	bad      badRows
 	summary  Summary
+	// fileDigest sums the digests of all rows, good or bad.
+	fileDigest uint64
 
 	waitNotes rate.Sometimes
 }

@@ -67,6 +67,7 @@ func (job *Import) readRows(file *rowfile.Reader) error {
 		case err != nil:
 			return err
 		}
+		job.fileDigest += row.Digest
 		if row.Err == nil {
 			record, problem := job.subject.encode(row)
 			if row.Err = problem; problem == nil {

@@ -72,6 +72,7 @@ type views struct {
 	unjudged bool
 	times    *timetext.Parser
 	latest   int64
+	reading  uint64
 
 	// What is known of the good rows so far.
 	first, last      int64
@@ -90,7 +91,20 @@ func newViews(options Options, times *timetext.Parser) (*views, error) {
 	if !slices.Contains([]Choice{Stop, Skip, Load}, options.InDoubt) {
 		return nil, fmt.Errorf("--in-doubt: bad value %q: must be %s, %s or %s", options.InDoubt, Stop, Skip, Load)
 	}
-	return &views{unjudged: options.Unjudged, times: times, latest: time.Now().Add(mostAhead).UnixMilli(), first: math.MaxInt64}, nil
+	return &views{
+		unjudged: options.Unjudged, times: times, reading: readingOf(options),
+		latest: time.Now().Add(mostAhead).UnixMilli(), first: math.MaxInt64,
+	}, nil
+}
+
+// readingOf is a digest of the options that can make any row another event. It is stored in the journal.
+// --repeated-hour is left out, since giving it only admits rows that were bad.
+func readingOf(options Options) uint64 {
+	digest := xxhash.Sum64String(options.Times.Zone + "\x00" + options.Times.Format)
+	for field, column := range options.Columns {
+		digest += xxhash.Sum64String(rowfile.Fold(field) + "=" + rowfile.Fold(column))
+	}
+	return digest
 }
 
 func (*views) fields() []rowfile.Field { return viewFields }

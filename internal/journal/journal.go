@@ -57,9 +57,12 @@ type Batch struct {
 	// First and Last are the rows' times, in Unix milliseconds.
 	First int64 `json:"first"`
 	Last  int64 `json:"last"`
-	// Content and Meaning are digests of the whole file: of its cells, and of the events that they were read as.
+	// Content and Meaning are digests of the file's good rows: of their cells, and of the events that they were read as.
 	Content uint64 `json:"content,string"`
 	Meaning uint64 `json:"meaning,string"`
+	// File is a digest of all rows, good or bad, and Reading of the options that they were read with. A batch may lack both.
+	File    uint64 `json:"file,string,omitempty"`
+	Reading uint64 `json:"reading,string,omitempty"`
 }
 
 // Mark identifies a row.
