@@ -73,29 +73,6 @@ func spellingOf(text, order string) (spelling, error) {
 	return found, fmt.Errorf("is spelled in a way that can put the day or the month first: choose with --time-format %s or %s", DayFirst, MonthFirst)
 }
 
-var directives = strings.NewReplacer(
-	"%Y", "2006", "%y", "06", "%m%d", "0102", "%d%m", "0201", "%m", "1", "%d", "2", "%e", "2", "%b", "Jan", "%B", "January", "%a", "Mon", "%A", "Monday",
-	"%H", "15", "%I", "3", "%p", "PM", "%M", "04", "%S", "05", "%f", "999999999", "%F", "2006-01-02", "%T", "15:04:05", "%z", "Z0700", "%:z", "Z07:00",
-)
-
-func spellingOfPattern(pattern string) (spelling, error) {
-	found := spelling{layout: directives.Replace(pattern), precision: Day}
-	found.hasZone = strings.Contains(found.layout, "Z07")
-	// What comes back of a known time shows what the pattern holds.
-	known := time.Date(2023, 11, 28, 21, 47, 39, 0, time.UTC)
-	back, err := time.Parse(found.layout, known.Format(found.layout))
-	if err != nil || strings.Contains(found.layout, "%") || back.Format(time.DateOnly) != known.Format(time.DateOnly) {
-		return found, fmt.Errorf("--time-format: bad value %q: must be %s, %s, %s, %s, %s, or a pattern with a whole date such as '%%d/%%m/%%Y %%H:%%M:%%S'",
-			pattern, DayFirst, MonthFirst, EpochSeconds, EpochMillis, SerialDays)
-	}
-	if back.Equal(known) {
-		found.precision = Second
-	} else if back.Equal(known.Truncate(time.Minute)) {
-		found.precision = Minute
-	}
-	return found, nil
-}
-
 func isNumber(text string) bool {
 	marks := 0
 	for _, c := range []byte(text) {

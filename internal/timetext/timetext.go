@@ -53,8 +53,8 @@ type Parser struct {
 	options Options
 	zone    *time.Location
 	// last is tried first, since a file keeps to one spelling.
-	last      spelling
-	isPattern bool
+	last    spelling
+	pattern *pattern // nil unless the format is one
 }
 
 // NewParser checks the options.
@@ -74,41 +74,50 @@ func NewParser(options Options) (*Parser, error) {
 	switch options.Format {
 	case "", DayFirst, MonthFirst, EpochSeconds, EpochMillis, SerialDays:
 	default:
-		p.isPattern = true
-		p.last, err = spellingOfPattern(options.Format)
+		p.pattern, p.last, err = newPattern(options.Format)
 	}
 	return p, err
 }
 
 // Parse returns a time in Unix milliseconds. Its errors read well after the text.
 func (p *Parser) Parse(text string) (millis int64, precision Precision, err error) {
-	if !p.isPattern && isNumber(text) {
+	if p.pattern == nil && isNumber(text) {
 		if p.options.Format == SerialDays {
 			return p.parseSerial(text)
 		}
 		millis, err = parseEpoch(text, p.options.Format)
 		return millis, Second, err
 	}
-	parsed, err := time.Parse(p.last.layout, text)
-	if err != nil && p.isPattern {
-		return 0, 0, errors.New("does not fit --time-format")
-	}
+	parsed, err := p.parseSpelled(text)
 	if err != nil {
-		text = strings.Join(strings.Fields(strings.ToUpper(text)), " ")
-		found, err := spellingOf(text, p.options.Format)
-		if err != nil {
-			return 0, 0, err
-		}
-		if parsed, err = time.Parse(found.layout, text); err != nil {
-			return 0, 0, errors.New("has no such time of day")
-		}
-		p.last = found
+		return 0, 0, err
 	}
 	if !p.last.hasZone && p.zone != time.UTC {
 		parsed, err = p.inZone(parsed, p.last.precision)
 		return parsed.UnixMilli(), p.last.precision, err
 	}
 	return parsed.UnixMilli(), p.last.precision, nil
+}
+
+// parseSpelled reads a text that is no bare number, and leaves its spelling in p.last.
+func (p *Parser) parseSpelled(text string) (time.Time, error) {
+	if p.pattern != nil {
+		return p.pattern.parse(text)
+	}
+	if parsed, err := time.Parse(p.last.layout, text); err == nil {
+		return parsed, nil
+	}
+	text = strings.Join(strings.Fields(strings.ToUpper(text)), " ")
+	found, err := spellingOf(text, p.options.Format)
+	if err != nil {
+		return time.Time{}, err
+	}
+	parsed, err := time.Parse(found.layout, text)
+	if err != nil {
+		return time.Time{}, errors.New("has no such time of day")
+	}
+	p.last = found
+	return parsed, nil
 }
 
 func (p *Parser) parseSerial(text string) (int64, Precision, error) {
