@@ -108,6 +108,9 @@ func (p *Parser) parseSpelled(text string) (time.Time, error) {
 		return parsed, nil
 	}
 	text = strings.Join(strings.Fields(strings.ToUpper(text)), " ")
+	if parsed, err := time.Parse(p.last.layout, text); err == nil {
+		return parsed, nil
+	}
 	found, err := spellingOf(text, p.options.Format)
 	if err != nil {
 		return time.Time{}, err

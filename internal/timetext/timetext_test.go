@@ -135,3 +135,12 @@ func FuzzReadingHasNoMemory(f *testing.F) {
 		}
 	})
 }
+
+func TestASpellingIsWorkedOutOnce(t *testing.T) {
+	const text = "Feb 1, 2024, 12:30:45\u202fpm"
+	parser := mustParser(t, Options{})
+	workingOut := testing.AllocsPerRun(10, func() { _, _ = spellingOf("FEB 1, 2024, 12:30:45 PM", "") })
+	if got := testing.AllocsPerRun(10, func() { _, _, _ = parser.Parse(text) }); got >= workingOut {
+		t.Errorf("a known spelling takes %v allocations, and working it out %v", got, workingOut)
+	}
+}
