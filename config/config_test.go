@@ -66,6 +66,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{variable: "maybe", want: "VIEWTALLY_FRAUD"},
 		{file: "listen: a:1\nlisen: b:1", want: `line 2: unknown key "lisen"`},
 		{file: "replicas: many", want: "line 1, key replicas"},
+		{file: "listen: [a:1, b:1]", want: "key listen: takes one value"},
+		{file: "token: []", want: "key token: takes one value"},
 		{file: "listen: {host: a}", want: "key listen"},
 		{file: "listen: a:1\nlisten: b:1", want: "already defined"},
 		{args: "--nats-url nats://n --roles ingest", want: "--token"},
@@ -77,6 +79,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v gave the error %v", c, err)
 		}
+	}
+}
+
+func TestAListOfNATSURLsKeepsThemAll(t *testing.T) {
+	s, err := parseServe(t, "nats-url: [nats://a, nats://b]\nroles: ingest\ntoken: t", nil)
+	if got := string(s.NATS.URL); err != nil || got != "nats://a,nats://b" {
+		t.Errorf("got %q (error %v)", got, err)
 	}
 }
 

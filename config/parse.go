@@ -105,20 +105,37 @@ func readFile(path string, flags *pflag.FlagSet) ([]given, error) {
 		if node.Tag == "!!null" {
 			continue
 		}
-		items := []*yaml.Node{&node}
-		if node.Kind == yaml.SequenceNode {
-			items = node.Content
+		values, err := valuesOf(&node, flags.Lookup(key))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
-		if len(items) == 0 {
-			layer = append(layer, given{key, "", origin})
-		}
-		for _, item := range items {
-			var value string
-			if item.Decode(&value) != nil {
-				return nil, fmt.Errorf("%s: must be a value or a list of values", origin)
-			}
+		for _, value := range values {
 			layer = append(layer, given{key, value, origin})
 		}
 	}
 	return layer, nil
+}
+
+// valuesOf returns what a key of the file sets its flag to, in turn.
+func valuesOf(node *yaml.Node, flag *pflag.Flag) ([]string, error) {
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode {
+		items = node.Content
+	}
+	values := make([]string, len(items))
+	for i, item := range items {
+		if item.Decode(&values[i]) != nil {
+			return nil, errors.New("must be a value or a list of values")
+		}
+	}
+	_, isSlice := flag.Value.(pflag.SliceValue)
+	switch isList := isSlice || flag.Value.Type() == listType; {
+	case flag.Name == "nats-url": // one secret, which holds a list
+		return []string{strings.Join(values, ",")}, nil
+	case !isList && len(values) != 1:
+		return nil, errors.New("takes one value, not a list")
+	case len(values) == 0:
+		return []string{""}, nil
+	}
+	return values, nil
 }

@@ -116,12 +116,14 @@ func oneOf[T ~string](choices []T) func(string) (T, error) {
 	}
 }
 
+const listType = "list"
+
 // listVar defines a comma-separated flag that may be repeated. Its first use
 // replaces the default, and "none" empties it.
 func listVar[T any](flags *pflag.FlagSet, into *[]T, name string, preset []T, parse func(string) (T, error), usage string) {
 	*into = preset
 	isPreset := true
-	flags.Var(value{"list", func() string { return joinList(*into) }, func(text string) error {
+	flags.Var(value{listType, func() string { return joinList(*into) }, func(text string) error {
 		if isPreset {
 			*into, isPreset = nil, false
 		}
