@@ -37,12 +37,12 @@ func parseServe(t *testing.T, file string, variables map[string]string, args ...
 
 func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 	file := "\ufefflisten: file:1\r\nadmin-listen: file:1\r\nnamespace: file\r\ntoken: file\r\nfraud: off\r\nroles: [ingest, query]\r\n" +
-		"trusted-proxies: []\r\nblocked-networks:\r\n  - ::ffff:192.0.2.9/120\r\n  - 2001:db8::1\r\nsigning-key: 007\r\narchive-url:\r\n"
+		"trusted-proxies: []\r\nblocked-networks:\r\n  - ::ffff:192.0.2.9/120\r\n  - 2001:db8::1\r\nprevious-token: 007\r\narchive-url:\r\n"
 	variables := map[string]string{
 		"VIEWTALLY_LISTEN": "variable:1", "VIEWTALLY_ADMIN_LISTEN": "variable:1", "VIEWTALLY_TOKEN": "variable", "VIEWTALLY_PORT": "tcp://injected",
 	}
 	s, err := parseServe(t, file, variables, "--listen", "flag:1", "--token-file", writeFile(t, "\ufeffflag\r\n"), "--require-catalog")
-	got := fmt.Sprintln(s.Listen, s.AdminListen, s.Namespace, string(s.Token), s.Fraud, s.Roles, s.TrustedProxies, s.BlockedNetworks, string(s.SigningKey), s.RequireCatalog)
+	got := fmt.Sprintln(s.Listen, s.AdminListen, s.Namespace, string(s.Token), s.Fraud, s.Roles, s.TrustedProxies, s.BlockedNetworks, string(s.PreviousToken), s.RequireCatalog)
 	if want := "flag:1 variable:1 file flag off [ingest query] [] [192.0.2.0/24 2001:db8::1/128] 007 true\n"; err != nil || got != want {
 		t.Errorf("got %s(error %v), want %s", got, err, want)
 	}
@@ -61,6 +61,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{args: "--namespace a.b", want: "--namespace"},
 		{args: "--log-max-size lots", want: "--log-max-size"},
 		{args: "--blocked-networks 10.0.0/8", want: `"10.0.0/8"`},
+		{args: "--signing-key short", want: "--signing-key has 5 bytes"},
+		{args: "--previous-signing-key short", want: "--previous-signing-key has 5 bytes"},
 		{args: "--no-such-flag", want: "--no-such-flag"},
 		{args: "--token a --token-file b", want: "both set"},
 		{variable: "maybe", want: "VIEWTALLY_FRAUD"},

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"viewtally/internal/playtoken"
 )
 
 // Role is one of the jobs that serve can do.
@@ -89,6 +91,11 @@ func (s *Serve) Check() error {
 	}
 	if s.ArchiveInterval < time.Second {
 		return fmt.Errorf("--archive-interval: bad value %q: must be at least 1s", s.ArchiveInterval)
+	}
+	if s.Has(Ingest) {
+		if _, err := playtoken.NewVerifier(string(s.SigningKey), string(s.PreviousSigningKey)); err != nil {
+			return err
+		}
 	}
 	if err := s.Storage.Check(); err != nil {
 		return err

@@ -96,7 +96,10 @@ func New(options Options, progress Progress) (*Import, error) {
 	default:
 		err = fmt.Errorf("cannot import %q: choose views, videos or totals", options.What)
 	}
-	return job, err
+	if err != nil {
+		return nil, err
+	}
+	return job, rowfile.CheckRenamed(job.subject.fields(), options.Columns)
 }
 
 // Run imports the file. A dry run needs no client.

@@ -51,6 +51,12 @@ func Fold(name string) string {
 	}, name)
 }
 
+// CheckRenamed reports what Open would refuse in renamed, whatever the file.
+func CheckRenamed(fields []Field, renamed map[string]string) error {
+	_, err := newColumns(fields, renamed)
+	return err
+}
+
 func newColumns(fields []Field, renamed map[string]string) (*columns, error) {
 	c := &columns{fields: fields, byName: map[string]match{}, renamed: map[int]string{}, met: make([]bool, len(fields))}
 	var names []string

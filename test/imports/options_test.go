@@ -16,3 +16,7 @@ func TestAnotherZoneIsRefusedThoughOtherRowsAreGood(t *testing.T) {
 	expect(t, server.URL, 0, "Imported 1 event.", append(berlin, "--repeated-hour", "first")...)
 	server.WantCount("a", "views", 4)
 }
+
+func TestAnUnknownFieldIsACommandLineMistake(t *testing.T) {
+	expect(t, "http://"+testserver.FreeAddress(t), 2, "FIELD is one of", "import", "views", csvFile(t, rows("a", 0, 1)), "--column", "colour=clip")
+}
