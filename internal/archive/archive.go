@@ -16,6 +16,7 @@ type Bucket interface {
 	Put(ctx context.Context, name string, data []byte) error
 	// List visits every finished file, in no set order, and stops at visit's first error.
 	List(ctx context.Context, visit func(name string, size int64) error) error
+	// Open fails with fs.ErrNotExist if there is no such file.
 	Open(ctx context.Context, name string) (File, error)
 }
 

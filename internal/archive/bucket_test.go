@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -47,8 +50,8 @@ func testBucket(t *testing.T, bucket archive.Bucket) {
 	if got := listing(t, bucket); len(got) != 0 {
 		t.Fatalf("a new bucket lists %v", got)
 	}
-	if _, err := bucket.Open(t.Context(), first); err == nil {
-		t.Error("a missing file opened")
+	if _, err := bucket.Open(t.Context(), first); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("opening a missing file gave the error %v", err)
 	}
 	put(first, 'a')
 	put(second, 'a')
@@ -88,6 +91,35 @@ func TestFolder(t *testing.T) {
 	testBucket(t, mustOpen(t, (&url.URL{Scheme: "file", Path: root}).String(), config.S3{}))
 	if _, err := os.Stat(filepath.Join(root, "date=2024-10-04")); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestFolderListsNoForeignFolders(t *testing.T) {
+	root := filepath.Join(t.TempDir(), ".archive")
+	bucket := mustOpen(t, (&url.URL{Scheme: "file", Path: root}).String(), config.S3{})
+	for _, dir := range []string{".snapshot", "lost+found", "date=2024-10-04", "date=2024-10-04/.trash"} {
+		if err := bucket.Put(t.Context(), dir+"/a.parquet", nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, want := listing(t, bucket), map[string]int64{"date=2024-10-04/a.parquet": 0}; !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestAMissingS3KeyDoesNotExist(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := "<ListBucketResult></ListBucketResult>"
+		if strings.HasSuffix(r.URL.Path, ".parquet") {
+			w.WriteHeader(http.StatusNotFound)
+			reply = "<Error><Code>NoSuchKey</Code></Error>"
+		}
+		_, _ = io.WriteString(w, reply)
+	}))
+	defer server.Close()
+	bucket := mustOpen(t, "s3://views", config.S3{Endpoint: server.URL, Region: "here", AccessKey: "id", SecretKey: "secret"})
+	if _, err := bucket.Open(t.Context(), "a.parquet"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got the error %v", err)
 	}
 }
 

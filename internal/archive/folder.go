@@ -49,7 +49,8 @@ func (f *Folder) Put(_ context.Context, name string, data []byte) error {
 		return err
 	}
 	staging := filepath.Join(f.root, stagingDir)
-	if err := durable.Mkdir(staging, 0o755); err != nil {
+	// Nothing in it must outlast a crash, so it needs no sync.
+	if err := os.Mkdir(staging, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return durable.WriteFile(path, staging, data, 0o644)
@@ -61,7 +62,7 @@ func (f *Folder) List(ctx context.Context, visit func(name string, size int64) e
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return fmt.Errorf("list archive %s: %w", f.root, err)
 		}
-		if entry.IsDir() && name == stagingDir {
+		if entry.IsDir() && name != "." && isForeign(entry.Name()) {
 			return fs.SkipDir
 		}
 		if entry.IsDir() || !strings.HasSuffix(name, ".parquet") {
@@ -74,6 +75,10 @@ func (f *Folder) List(ctx context.Context, visit func(name string, size int64) e
 		return visit(name, info.Size())
 	})
 }
+
+// isForeign tells the folders that hold no part of the archive: staging, a file
+// server's snapshots or trash, and a volume's lost+found, which only root may read.
+func isForeign(dir string) bool { return strings.HasPrefix(dir, ".") || dir == "lost+found" }
 
 // Open implements Bucket.
 func (f *Folder) Open(_ context.Context, name string) (File, error) {

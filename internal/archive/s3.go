@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -128,6 +129,9 @@ func (b *s3Bucket) List(ctx context.Context, visit func(name string, size int64)
 // and Parquet's many small reads would each cost a request.
 func (b *s3Bucket) Open(ctx context.Context, name string) (File, error) {
 	body, info, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.bucket, b.prefix+name, minio.GetObjectOptions{})
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+		err = fs.ErrNotExist
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", b.url(name), err)
 	}
