@@ -81,6 +81,7 @@ func TestBadRowsSpareTheRest(t *testing.T) {
 	for file, want := range map[string]string{
 		"Title\n\nid,name\na,\"two\nlines\"\n\nb,c,d\ne,f\n":     "a//two\nlines|bad 7 b,c,d|e//f",
 		"id,name\r\na,\"open\r\nb,c\r\n\r\nd,\"e\"\r\nf,g,h\r\n": "bad 2 a,\"open|b//c|d//e|bad 6 f,g,h",
+		"id,name\n=\"007\",\"two\nlines,b,c\"\n=\"8\",\"d\"":     "bad 2 =\"007\",\"two|bad 3 lines,b,c\"|8//d",
 		"id,name\na,b\nc,\"open":                                 "a//b|bad 3 c,\"open",
 		`{"id":12345678901234567890,"name":"a"}` + "\n\n[1]\n" + `{"id":true,"name":"a"}` + "\n" + `{"id":"b","name":"c`: `12345678901234567890//a|bad 3 [1]|bad 4 {"id":true,"name":"a"}|bad 5 {"id":"b","name":"c`,
 	} {

@@ -134,10 +134,7 @@ func (t *table) split(row *Row) ([]string, error) {
 	case errors.Is(err, errOverrun) && firstLine == len(raw):
 		return nil, tooLong(row.Line)
 	case errors.Is(err, csv.ErrBareQuote):
-		// A quote within a cell, as in 7" single, cannot hide where the row ends.
-		lenient := newCSV(bytes.NewReader(raw), t.delimiter)
-		lenient.LazyQuotes = true
-		cells, row.Err = lenient.Read()
+		cells, row.Err = t.splitLeniently(raw)
 	case errors.Is(err, csv.ErrQuote) || errors.Is(err, errOverrun):
 		row.Err = errors.New(`a quoted cell does not end in a quote (within one, write " as "")`)
 		raw, runaway = raw[:firstLine], true
@@ -152,6 +149,18 @@ func (t *table) split(row *Row) ([]string, error) {
 		t.restart()
 	}
 	return cells, nil
+}
+
+// splitLeniently allows a quote within a cell, as in 7" single. raw ends with that quote's line.
+func (t *table) splitLeniently(raw []byte) ([]string, error) {
+	// A whole row takes one of these line ends at most, and an open quote takes both.
+	lenient := newCSV(io.MultiReader(bytes.NewReader(raw), strings.NewReader("\n\n")), t.delimiter)
+	lenient.LazyQuotes = true
+	cells, err := lenient.Read()
+	if lenient.InputOffset() > int64(len(raw))+1 {
+		return nil, errors.New(`it has a quote within an unquoted cell, and then a quoted cell that does not end on that line: put both in quotes, and write " as ""`)
+	}
+	return cells, err
 }
 
 func (t *table) isHeader(cells []string) bool {
