@@ -131,6 +131,8 @@ func (job *Import) Run(ctx context.Context, client *apiclient.Client) (Summary, 
 		return job.summary, err
 	}
 	job.progress.Begin("counting", -1)
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
 	if err := client.Flush(ctx); err != nil {
 		job.progress.Note(fmt.Sprintf("Every row is stored, but may take a while to show: %v", err))
 	}

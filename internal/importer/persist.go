@@ -14,6 +14,7 @@ import (
 
 const (
 	requestTimeout = 30 * time.Second
+	flushTimeout   = time.Minute + requestTimeout // the server gives up on a flush after a minute
 	// Long enough for a restart. A server that answers 503 is given far longer: a full log takes minutes to clear.
 	silencePatience = 30 * time.Second
 	busyPatience    = time.Hour
