@@ -74,7 +74,7 @@ func (s *Serve) RowCacheSize() int64 {
 	return cmp.Or(s.cacheSize, 128<<20)
 }
 
-// ServesPublic is false for a worker that was given no --listen, so that several can share a machine.
+// ServesPublic is false for a worker whose --listen is the default, so that several can share a machine.
 func (s *Serve) ServesPublic() bool {
 	return s.Has(Ingest) || s.Has(Query) || s.Listen != defaultListen
 }

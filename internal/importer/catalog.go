@@ -89,7 +89,7 @@ func totals() *entries {
 	}
 	appendMembers := func(object []byte, values [][]byte) (_ []byte, err error) {
 		if slices.Contains([]string{"total", "totals", "grand total", "sum"}, strings.ToLower(strings.TrimSuffix(string(values[0]), ":"))) {
-			return nil, fieldError("videoId", values[0], errors.New("looks like the sum of the other rows"))
+			return nil, fieldError("videoId", values[0], errors.New("looks like the sum of the other rows: delete the row, and if it is a video, PUT its counts to /api/v1/videos/{videoId}/baseline"))
 		}
 		for field := 1; field < len(columns); field++ {
 			var count int64

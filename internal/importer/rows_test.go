@@ -89,7 +89,7 @@ func TestRowsAreNormalisedOrRefused(t *testing.T) {
 		{"totals", "id,views\na,-1", "whole number"},
 		{"totals", "id,views\na,15.000", "could be thousands"},
 		{"totals", "id,views\na,99999999999999999999", "at most"},
-		{"totals", "id,views\na,1\nTotal,1", `line 3: videoId "Total" looks like the sum`},
+		{"totals", "id,views\na,1\nTotal,1", `line 3: videoId "Total" looks like the sum of the other rows: delete the row`},
 		{"totals", "id,views\na,1\nb,2\na,1\na,3", "1 bad row among 4 rows:\n  line 5: videoId \"a\" is also on line 2"},
 	} {
 		if got := prepared(t, c.what, c.file); !strings.Contains(got, c.want) {
