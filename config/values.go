@@ -45,10 +45,11 @@ func (f secretFile) Set(path string) error {
 		return err
 	}
 	// Windows editors start a file with a byte order mark.
-	if err := f.Secret.Set(strings.TrimPrefix(string(text), "\ufeff")); err != nil || *f.Secret != "" {
-		return err
+	value := strings.TrimPrefix(string(text), "\ufeff")
+	if strings.TrimSpace(value) == "" {
+		return errors.New("the file is empty")
 	}
-	return errors.New("the file is empty")
+	return f.Secret.Set(value)
 }
 
 // secretVar defines --name and --name-file.

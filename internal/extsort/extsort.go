@@ -16,8 +16,8 @@ type Record struct {
 	Data         []byte
 }
 
-// Compare orders records.
-func Compare(a, b *Record) int {
+// compare orders records.
+func compare(a, b *Record) int {
 	if a.Major != b.Major {
 		return cmp.Compare(a.Major, b.Major)
 	}
@@ -120,7 +120,7 @@ type cursor struct {
 type cursors []*cursor
 
 func (c cursors) Len() int           { return len(c) }
-func (c cursors) Less(i, j int) bool { return Compare(&c[i].Record, &c[j].Record) < 0 }
+func (c cursors) Less(i, j int) bool { return compare(&c[i].Record, &c[j].Record) < 0 }
 func (c cursors) Swap(i, j int)      { c[i], c[j] = c[j], c[i] }
 func (c *cursors) Push(x any)        { *c = append(*c, x.(*cursor)) }
 
@@ -163,7 +163,7 @@ func (c *chunk) sort() {
 			return cmp.Compare(a.major, b.major)
 		}
 		first, second := c.record(a), c.record(b)
-		return Compare(&first, &second)
+		return compare(&first, &second)
 	})
 }
 

@@ -29,7 +29,7 @@ func TestAnyMemoryGivesTheSameOrder(t *testing.T) {
 					t.Fatal("Add failed")
 				}
 			}
-			slices.SortFunc(want, func(a, b Record) int { return Compare(&a, &b) })
+			slices.SortFunc(want, func(a, b Record) int { return compare(&a, &b) })
 			seen := 0
 			err := sorter.Each(func(got *Record) error {
 				if w := want[seen]; got.Major != w.Major || got.Minor != w.Minor || !bytes.Equal(got.Data, w.Data) {

@@ -33,7 +33,9 @@ func (h *history) deliver(ctx context.Context, b *batch) error {
 			}
 			h.logGeneration = generation
 		}
-		if isRetry, b.State = true, journal.Sending; !mayBeStored {
+		isRetry = true
+		b.State = journal.Sending
+		if !mayBeStored {
 			b.Began, b.Generation = time.Time{}, h.logGeneration
 		}
 		age, err := h.run.Record(ctx, &b.Batch, marks)
@@ -54,7 +56,7 @@ func (h *history) deliver(ctx context.Context, b *batch) error {
 	}
 	// An interrupt waits for the try under way, so that it leaves nothing in doubt.
 	steady := context.WithoutCancel(ctx)
-	err := h.persist(ctx, func(context.Context) error {
+	err := h.keepTrying(ctx, func(context.Context) error {
 		err := once(steady, try)
 		if err != nil && !mayBeStored {
 			// A log may stay full for longer than a key lives. If this write fails, the journal only errs on the safe side.
@@ -66,7 +68,7 @@ func (h *history) deliver(ctx context.Context, b *batch) error {
 		return err
 	}
 	h.summary.Loaded += int64(b.Rows)
-	return h.persist(steady, h.recording(b, journal.Done))
+	return h.keepTrying(steady, h.recording(b, journal.Done))
 }
 
 func (h *history) recording(b *batch, state journal.State) func(context.Context) error {

@@ -25,22 +25,22 @@ const (
 	Load Choice = "load"
 )
 
-// DoubtError names rows that may or may not have been stored.
-type DoubtError struct {
-	// Lines are the rows' line numbers, in order.
-	Lines []uint64
+// doubtError names rows that may or may not have been stored.
+type doubtError struct {
+	// lines are the rows' line numbers, in order.
+	lines []uint64
 
 	batch  *batch
 	reason string
 	saved  string
 }
 
-func (e *DoubtError) Error() string {
+func (e *doubtError) Error() string {
 	b := e.batch
 	return fmt.Sprintf("%s in doubt: %s, with times from %s.\n"+
 		"An import was sending them at %s and never heard the outcome, and %s.\n%s\n"+
 		"Look for them in the archive. Then run again with --in-doubt %s if they are there, or --in-doubt %s if they are not",
-		plural(int64(len(e.Lines)), "row"), nameLines(e.Lines), span(b.marks[0].Time, b.marks[len(b.marks)-1].Time),
+		plural(int64(len(e.lines)), "row"), nameLines(e.lines), span(b.marks[0].Time, b.marks[len(b.marks)-1].Time),
 		b.Began.Format(time.RFC3339), e.reason, e.saved, Skip, Load)
 }
 
@@ -64,8 +64,8 @@ func nameLines(lines []uint64) string {
 	return "lines " + strings.Join(ranges, ", ")
 }
 
-func (h *history) doubt(b *batch, reason string) *DoubtError {
-	e := &DoubtError{Lines: slices.Sorted(slices.Values(b.lines)), batch: b, reason: reason}
+func (h *history) doubt(b *batch, reason string) *doubtError {
+	e := &doubtError{lines: slices.Sorted(slices.Values(b.lines)), batch: b, reason: reason}
 	// A choice is for the doubt that the user has seen, which a run settles before it sends anything new.
 	if h.options.InDoubt != Stop && b.Number < len(h.run.Earlier) {
 		return e
@@ -113,10 +113,10 @@ func (h *history) settleBatch(ctx context.Context, b *batch) (err error) {
 	} else {
 		err = h.doubt(b, "the file or --unjudged has changed since, so the server would not recognise them")
 	}
-	doubt, ok := errors.AsType[*DoubtError](err)
+	doubt, ok := errors.AsType[*doubtError](err)
 	if !ok || h.options.InDoubt == Stop {
 		return err
 	}
-	h.progress.Note(fmt.Sprintf("--in-doubt %s applies to %s.", h.options.InDoubt, nameLines(doubt.Lines)))
-	return h.persist(ctx, h.recording(b, map[Choice]journal.State{Skip: journal.Done, Load: journal.Withdrawn}[h.options.InDoubt]))
+	h.progress.Note(fmt.Sprintf("--in-doubt %s applies to %s.", h.options.InDoubt, nameLines(doubt.lines)))
+	return h.keepTrying(ctx, h.recording(b, map[Choice]journal.State{Skip: journal.Done, Load: journal.Withdrawn}[h.options.InDoubt]))
 }

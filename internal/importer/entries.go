@@ -90,7 +90,7 @@ func (e *entries) load(ctx context.Context, job *Import) error {
 		}
 		group.Go(func() error {
 			request := apiclient.Request{Method: http.MethodPut, Path: e.path(row.video), Body: []byte(row.body)}
-			if err := job.persist(groupCtx, func(ctx context.Context) error { return job.client.Do(ctx, request, nil) }); err != nil {
+			if err := job.keepTrying(groupCtx, func(ctx context.Context) error { return job.client.Do(ctx, request, nil) }); err != nil {
 				return fmt.Errorf("line %d: %w", row.line, err)
 			}
 			loaded.Add(1)

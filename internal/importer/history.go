@@ -54,7 +54,7 @@ func (v *views) load(ctx context.Context, job *Import) error {
 	if v.unjudged {
 		h.path += "?unjudged=true"
 	}
-	err := h.persist(ctx, func(ctx context.Context) (err error) {
+	err := h.keepTrying(ctx, func(ctx context.Context) (err error) {
 		if h.logGeneration, err = h.generation(ctx); err == nil {
 			h.run, err = journal.Start(ctx, h.client, h.options.Source)
 		}
@@ -87,7 +87,7 @@ func (h *history) recall(ctx context.Context) (unfinished map[int]*batch, err er
 			continue
 		}
 		var marks []journal.Mark
-		if err := h.persist(ctx, func(ctx context.Context) (err error) {
+		if err := h.keepTrying(ctx, func(ctx context.Context) (err error) {
 			marks, err = h.run.Marks(ctx, &earlier)
 			return err
 		}); err != nil {

@@ -25,9 +25,9 @@ import (
 // formatVersion covers the cells, and how the importer fingerprints a row.
 const formatVersion = 1
 
-// MaxSteps bounds the writes of one run. Runs are at least this far apart, and
+// maxSteps bounds the writes of one run. Runs are at least this far apart, and
 // a write's version is its run plus its step, so a late write never hides a newer one.
-const MaxSteps = 1 << 26
+const maxSteps = 1 << 26
 
 // State says what is known of a batch. The values are stored.
 type State string
@@ -127,7 +127,7 @@ func (b book) takeOver(ctx context.Context) (run uint64, err error) {
 		return 0, err
 	}
 	// The random part tells apart runs that start together.
-	run = max(uint64(time.Now().UnixMicro()), owner.Version+MaxSteps) + rand.Uint64N(1<<32)
+	run = max(uint64(time.Now().UnixMicro()), owner.Version+maxSteps) + rand.Uint64N(1<<32)
 	return run, b.put(ctx, b.ownerKey(), run, []byte{formatVersion})
 }
 

@@ -89,8 +89,8 @@ func answerEntry(ctx context.Context, b book, request *fasthttp.RequestCtx) (any
 	switch err := json.Unmarshal(body, &e); {
 	case err != nil:
 		return nil, httpapi.BadRequest("the body must be a journal entry: %v", err)
-	case e.Run == 0 || e.Run > math.MaxInt64-MaxSteps || e.Step >= MaxSteps:
-		return nil, httpapi.BadRequest("run must come from a POST to runs, and step must be below %d", MaxSteps)
+	case e.Run == 0 || e.Run > math.MaxInt64-maxSteps || e.Step >= maxSteps:
+		return nil, httpapi.BadRequest("run must come from a POST to runs, and step must be below %d", maxSteps)
 	case e.Batch.Number < 0 || !keyPattern.MatchString(e.Batch.Key):
 		return nil, httpapi.BadRequest("batch.number must be 0 or more, and batch.key 1 to 64 letters and digits")
 	case e.Batch.State != Sending && e.Batch.State != Done && e.Batch.State != Withdrawn:

@@ -45,7 +45,7 @@ type keyLayout struct {
 
 func newJSONLines(text io.Reader, columns *columns) *jsonLines {
 	j := &jsonLines{columns: columns, lines: bufio.NewScanner(text), layouts: map[string]keyLayout{}}
-	j.lines.Buffer(make([]byte, 64<<10), MaxRowBytes)
+	j.lines.Buffer(make([]byte, 64<<10), maxRowBytes)
 	return j
 }
 

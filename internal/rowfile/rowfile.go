@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxRowBytes bounds one row.
-const MaxRowBytes = 1 << 20
+// maxRowBytes bounds one row.
+const maxRowBytes = 1 << 20
 
 // The header is looked for, and the format told, within this much of the start.
 const headBytes = 256 << 10
@@ -132,5 +132,5 @@ func replaceReturns(text []byte) {
 }
 
 func tooLong(line int) error {
-	return fmt.Errorf("line %d is longer than %d MiB", line, MaxRowBytes>>20)
+	return fmt.Errorf("line %d is longer than %d MiB", line, maxRowBytes>>20)
 }

@@ -107,7 +107,7 @@ func TestRenamedColumns(t *testing.T) {
 }
 
 func TestRefusalsNameTheCause(t *testing.T) {
-	long := strings.Repeat("x", 2*MaxRowBytes)
+	long := strings.Repeat("x", 2*maxRowBytes)
 	for _, c := range []struct {
 		file    string
 		renamed map[string]string

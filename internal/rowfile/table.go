@@ -215,7 +215,7 @@ func (t *tape) rewind()      { t.read = t.start }
 
 func (t *tape) Read(p []byte) (int, error) {
 	const stride = 64 << 10
-	if t.read-t.start > MaxRowBytes {
+	if t.read-t.start > maxRowBytes {
 		return 0, errOverrun
 	}
 	if t.read == len(t.data) {

@@ -52,7 +52,7 @@ type pattern struct {
 
 func newPattern(format string) (*pattern, spelling, error) {
 	errBad := fmt.Errorf("--time-format: bad value %q: must be %s, %s, %s, %s, %s, or a pattern with a whole date such as '%%d/%%m/%%Y %%H:%%M:%%S'",
-		format, DayFirst, MonthFirst, EpochSeconds, EpochMillis, SerialDays)
+		format, dayFirst, monthFirst, epochSeconds, epochMillis, serialDays)
 	p := &pattern{parts: patternPart.FindAllString(format, -1)}
 	var shape string
 	for i, part := range p.parts {

@@ -22,8 +22,8 @@ var (
 		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006", "Mon, 2 Jan 2006", "Monday, January 2, 2006",
 	}
 	orderedDates = map[string][]string{
-		DayFirst:   {"2/1/2006", "2-1-2006", "2.1.2006", "2/1/06", "2-1-06", "2.1.06", "2-Jan-06"},
-		MonthFirst: {"1/2/2006", "1-2-2006", "1.2.2006", "1/2/06", "1-2-06", "1.2.06"},
+		dayFirst:   {"2/1/2006", "2-1-2006", "2.1.2006", "2/1/06", "2-1-06", "2.1.06", "2-Jan-06"},
+		monthFirst: {"1/2/2006", "1-2-2006", "1.2.2006", "1/2/06", "1-2-06", "1.2.06"},
 	}
 
 	errUnknown = errors.New("is not a known kind of time: write it as 2024-01-31T12:00:00Z, or describe it with --time-format")
@@ -56,7 +56,7 @@ func spellingOf(text, order string) (spelling, error) {
 		return err == nil
 	}
 	dates := slices.Concat(orderedDates[order], plainDates)
-	if order == MonthFirst {
+	if order == monthFirst {
 		dates = slices.DeleteFunc(dates, func(layout string) bool { return layout == "2.1.2006" })
 	}
 	if at := slices.IndexFunc(dates, fits); at >= 0 {
@@ -64,13 +64,13 @@ func spellingOf(text, order string) (spelling, error) {
 		return found, nil
 	}
 	switch {
-	case !slices.ContainsFunc(orderedDates[DayFirst], fits) && !slices.ContainsFunc(orderedDates[MonthFirst], fits):
+	case !slices.ContainsFunc(orderedDates[dayFirst], fits) && !slices.ContainsFunc(orderedDates[monthFirst], fits):
 		return found, errUnknown
 	case orderedDates[order] != nil:
 		return found, fmt.Errorf("does not fit --time-format %s", order)
 	}
 	// Even 31/01 is refused: loading those rows and not 01/02 would load a patchwork.
-	return found, fmt.Errorf("is spelled in a way that can put the day or the month first: choose with --time-format %s or %s", DayFirst, MonthFirst)
+	return found, fmt.Errorf("is spelled in a way that can put the day or the month first: choose with --time-format %s or %s", dayFirst, monthFirst)
 }
 
 func isNumber(text string) bool {
@@ -92,9 +92,9 @@ func parseEpoch(text, format string) (int64, error) {
 	switch digits := len(whole); {
 	case digits == 0:
 		return 0, errUnknown
-	case format == EpochSeconds:
+	case format == epochSeconds:
 		shift = 3
-	case format == EpochMillis:
+	case format == epochMillis:
 	case digits == 9 || digits == 10:
 		shift = 3
 	case digits == 13 || digits == 12 && !isCompactTime(whole):
@@ -102,7 +102,7 @@ func parseEpoch(text, format string) (int64, error) {
 		shift = 13 - digits
 	default:
 		return 0, fmt.Errorf("could be a date, or a count of days, seconds or milliseconds: choose with --time-format %s, %s, %s or a pattern such as %%Y%%m%%d%%H%%M%%S",
-			EpochSeconds, EpochMillis, SerialDays)
+			epochSeconds, epochMillis, serialDays)
 	}
 	millis, err := strconv.ParseInt((whole + fraction + "000")[:len(whole)+shift], 10, 64)
 	if err != nil {

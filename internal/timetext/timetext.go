@@ -13,17 +13,17 @@ import (
 
 // The values of Options.Format that are not patterns.
 const (
-	DayFirst     = "dmy"
-	MonthFirst   = "mdy"
-	EpochSeconds = "epoch-seconds"
-	EpochMillis  = "epoch-millis"
-	// SerialDays are a spreadsheet's: days since 1899-12-30, with the time of day as the fraction.
-	SerialDays = "serial-days"
+	dayFirst     = "dmy"
+	monthFirst   = "mdy"
+	epochSeconds = "epoch-seconds"
+	epochMillis  = "epoch-millis"
+	// serialDays are a spreadsheet's: days since 1899-12-30, with the time of day as the fraction.
+	serialDays = "serial-days"
 )
 
 // Options settle what a time's spelling leaves open.
 type Options struct {
-	// Format is empty, one of the constants, or a strftime pattern.
+	// Format is empty, dmy, mdy, epoch-seconds, epoch-millis, serial-days, or a strftime pattern.
 	Format string
 	// Zone names the zone of times that state none. Empty is UTC.
 	Zone string
@@ -72,7 +72,7 @@ func NewParser(options Options) (*Parser, error) {
 	}
 	p := &Parser{options: options, zone: zone, last: spelling{layout: time.RFC3339, hasZone: true}}
 	switch options.Format {
-	case "", DayFirst, MonthFirst, EpochSeconds, EpochMillis, SerialDays:
+	case "", dayFirst, monthFirst, epochSeconds, epochMillis, serialDays:
 	default:
 		p.pattern, p.last, err = newPattern(options.Format)
 	}
@@ -82,7 +82,7 @@ func NewParser(options Options) (*Parser, error) {
 // Parse returns a time in Unix milliseconds. Its errors read well after the text.
 func (p *Parser) Parse(text string) (millis int64, precision Precision, err error) {
 	if p.pattern == nil && isNumber(text) {
-		if p.options.Format == SerialDays {
+		if p.options.Format == serialDays {
 			return p.parseSerial(text)
 		}
 		millis, err = parseEpoch(text, p.options.Format)

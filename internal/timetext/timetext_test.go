@@ -36,11 +36,11 @@ var readings = []struct {
 	{text: "893973604000", want: "1998-04-30T22:00:04Z"},
 	{text: "2024-02-01 12:30", want: "2024-02-01T12:30:00Z", precision: Minute},
 	{text: "2024-02-01", want: "2024-02-01T00:00:00Z", precision: Day},
-	{options: Options{Format: DayFirst}, text: "1/2/2024 12:30:45", want: noon},
-	{options: Options{Format: MonthFirst}, text: "2/1/24 12:30:45 PM", want: noon},
-	{options: Options{Format: EpochSeconds}, text: "5", want: "1970-01-01T00:00:05Z"},
-	{options: Options{Format: EpochMillis}, text: "1706790645", want: "1970-01-20T18:06:30.645Z"},
-	{options: Options{Format: SerialDays}, text: "45323,521354167", want: noon},
+	{options: Options{Format: dayFirst}, text: "1/2/2024 12:30:45", want: noon},
+	{options: Options{Format: monthFirst}, text: "2/1/24 12:30:45 PM", want: noon},
+	{options: Options{Format: epochSeconds}, text: "5", want: "1970-01-01T00:00:05Z"},
+	{options: Options{Format: epochMillis}, text: "1706790645", want: "1970-01-20T18:06:30.645Z"},
+	{options: Options{Format: serialDays}, text: "45323,521354167", want: noon},
 	{options: Options{Format: "%Y%m%d%H%M%S"}, text: "20240201123045", want: noon},
 	{options: Options{Format: "%d/%m/%Y %H:%M:%S.%f%z"}, text: "1/2/2024 13:30:45.000+0100", want: noon},
 	{options: Options{Format: "%Y%m%d"}, text: "20240201", want: "2024-02-01T00:00:00Z", precision: Day},
@@ -100,8 +100,8 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		{text: "2024-02-30 12:30:45", want: "not a known"},
 		{text: "2024-02-01 25:30:45", want: "no such time"},
 		{text: "", want: "not a known"},
-		{Options{Format: MonthFirst}, "31/01/2024 12:30:45", "does not fit"},
-		{Options{Format: MonthFirst}, "31.01.2024 12:30:45", "does not fit"},
+		{Options{Format: monthFirst}, "31/01/2024 12:30:45", "does not fit"},
+		{Options{Format: monthFirst}, "31.01.2024 12:30:45", "does not fit"},
 		{Options{Format: "%F %T GMT+1"}, "2024-02-01 12:30:45 GMT+2", "does not fit"},
 		{Options{Format: "%F_%H%M%S"}, "2024-02-01_12304", "does not fit"},
 		{Options{Format: "%d/%m/%Y"}, "30/02/2024", "does not fit"},
@@ -125,7 +125,7 @@ func FuzzReadingHasNoMemory(f *testing.F) {
 		f.Add(readings[(i+1)%len(readings)].text, c.text)
 	}
 	f.Fuzz(func(t *testing.T, before, text string) {
-		options := Options{Format: DayFirst, Zone: "+03:00"}
+		options := Options{Format: dayFirst, Zone: "+03:00"}
 		used := mustParser(t, options)
 		_, _, _ = used.Parse(before)
 		got, gotPrecision, gotErr := used.Parse(text)

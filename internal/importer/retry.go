@@ -31,8 +31,8 @@ func once(ctx context.Context, try func(context.Context) error) error {
 	return try(ctx)
 }
 
-// persist repeats a call to the server through failures that may pass, and says why it waits.
-func (job *Import) persist(ctx context.Context, try func(context.Context) error) error {
+// keepTrying repeats a call to the server through failures that may pass, and says why it waits.
+func (job *Import) keepTrying(ctx context.Context, try func(context.Context) error) error {
 	var backoff retry.Backoff
 	began := time.Now()
 	answered := began
