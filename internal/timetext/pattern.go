@@ -31,7 +31,7 @@ var (
 	patternPart = regexp.MustCompile(`%m%d|%d%m|%:?.?|[^%]+`)
 
 	// No layout code is written as itself in both of these.
-	evening = time.Date(2023, 11, 28, 21, 47, 39, 123456789, time.UTC)
+	evening = time.Date(2023, 11, 28, 22, 47, 39, 123456789, time.UTC)
 	morning = time.Date(2021, 10, 19, 9, 38, 27, 987654321, time.FixedZone("", 5*60*60))
 
 	errMisfit = errors.New("does not fit --time-format")
