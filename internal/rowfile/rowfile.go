@@ -27,7 +27,7 @@ type Row struct {
 	Values [][]byte
 	// Raw is the row as the file has it.
 	Raw []byte
-	// Digest covers every cell, whichever fields they were taken for.
+	// Digest covers every cell, whichever fields they were taken for. It is 0 if the row could not be split.
 	Digest uint64
 	// Err says why the row cannot be split into fields. The rows after it can still be read.
 	Err error
@@ -80,7 +80,7 @@ func Open(file io.Reader, fields []Field, renamed map[string]string) (*Reader, e
 // Next returns the next row that is not empty, or io.EOF.
 func (r *Reader) Next() (*Row, error) {
 	clear(r.row.Values)
-	r.row.Err = nil
+	r.row.Err, r.row.Digest = nil, 0
 	err := r.next(&r.row)
 	if errors.Is(err, io.EOF) {
 		// A JSON object leaves out what it does not have, so a mistyped name shows only now.
