@@ -9,6 +9,7 @@ import (
 
 	"viewtally/internal/apiclient"
 	"viewtally/internal/httpapi"
+	"viewtally/internal/retry"
 )
 
 const (
@@ -26,7 +27,7 @@ func await(ctx context.Context, what string, holds func(context.Context) (bool, 
 			return nil
 		}
 		if err == nil || apiclient.Retryable(err) {
-			err = sleep(ctx, probePause)
+			err = retry.Sleep(ctx, probePause)
 		}
 		if err != nil {
 			return fmt.Errorf("wait for %s: %w", what, err)
@@ -106,7 +107,7 @@ var watchCounts = longest("readable_within_s", (*trial).countDelay)
 // killHalfway times the recovery from SIGKILL, while the load goes on.
 func killHalfway(ctx context.Context, t *trial) error {
 	const current = 2 * time.Second
-	if err := sleep(ctx, t.duration/2); err != nil {
+	if err := retry.Sleep(ctx, t.duration/2); err != nil {
 		return err
 	}
 	killed := time.Now()

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"time"
+
+	"golang.org/x/term"
 )
 
 // progress says what is going on: on one line of a terminal, or now and then in a log.
@@ -16,8 +18,7 @@ type progress struct {
 }
 
 func newProgress(to *os.File) *progress {
-	info, err := to.Stat()
-	return &progress{to: to, terminal: err == nil && info.Mode()&os.ModeCharDevice != 0}
+	return &progress{to: to, terminal: term.IsTerminal(int(to.Fd()))}
 }
 
 func (p *progress) begin(step string) {

@@ -11,6 +11,7 @@ import (
 	"viewtally/bench/load"
 	"viewtally/bench/target"
 	"viewtally/bench/workload"
+	"viewtally/internal/retry"
 )
 
 // sendViews measures the case's workload, and checks the counts.
@@ -72,7 +73,7 @@ func (t *trial) send(ctx context.Context, to net.Addr, traffic load.Traffic, led
 					return err
 				}
 			}
-			if !t.inOrder() && sleep(ctx, time.Until(end)) == nil {
+			if !t.inOrder() && retry.Sleep(ctx, time.Until(end)) == nil {
 				generator.Stop()
 			}
 			return nil
@@ -90,14 +91,6 @@ func (t *trial) send(ctx context.Context, to net.Addr, traffic load.Traffic, led
 		return errors.New("a batch was not accepted, so the verdicts of later events cannot be foreseen")
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(duration):
-	}
-	return ctx.Err()
 }
 
 func sendMix(ctx context.Context, t *trial) error {

@@ -156,9 +156,6 @@ func storable(userAgent []byte) []byte {
 	return bytes.ToValidUTF8(userAgent[:event.MaxUserAgentBytes], nil)
 }
 
-// notStoredType marks a 503 whose outcome is known after all.
-const notStoredType = "urn:viewtally:not-stored"
-
 // refusal describes why a request's events were turned away before any was sent to the log.
 func (e *Edge) refusal(cause error) error {
 	reason := "log_unavailable"
@@ -172,7 +169,7 @@ func (e *Edge) refusal(cause error) error {
 	}
 	e.committer.refused.WithLabelValues(reason).Inc()
 	problem := httpapi.Unavailable("nothing was stored, because %v", cause)
-	problem.Type = notStoredType
+	problem.Type = httpapi.NotStored
 	return problem
 }
 

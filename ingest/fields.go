@@ -17,9 +17,6 @@ import (
 	"viewtally/internal/event"
 )
 
-// mostAhead allows for a backend's clock being a little fast.
-const mostAhead = 5 * time.Minute
-
 var byteOrderMark = []byte("\ufeff")
 
 // fieldReader reads JSON objects into claims, which refer to its buffers until the next object.
@@ -220,7 +217,7 @@ func parseTime(text []byte, c *claim) error {
 	if stated.UnmarshalText(text) != nil && stated.UnmarshalText(bytes.ToUpper(text)) != nil {
 		return errors.New("must be an RFC 3339 string, such as 2027-01-02T09:30:00Z")
 	}
-	if c.Time = stated.UnixMilli(); c.Time < 0 || c.Time > c.ReceivedAt+mostAhead.Milliseconds() {
+	if c.Time = stated.UnixMilli(); c.Time < 0 || c.Time > c.ReceivedAt+event.MostAhead.Milliseconds() {
 		return errors.New("must be from 1970 to 5 minutes ahead of the server's clock")
 	}
 	return nil

@@ -15,9 +15,6 @@ import (
 	"viewtally/internal/tally"
 )
 
-// maxBaseline is the largest integer that JavaScript holds exactly.
-const maxBaseline = 1<<53 - 1
-
 var baselineFields = [event.Kinds]string{event.View: "views", event.Like: "likes", event.Comment: "comments"}
 
 func (s *Service) putBaseline(ctx *fasthttp.RequestCtx, video []byte) error {
@@ -43,8 +40,8 @@ func parseBaseline(body fields) (row tally.Row, err error) {
 		if !body.has(name) {
 			continue
 		}
-		if row.Totals[kind], err = strconv.ParseUint(string(body[name]), 10, 64); err != nil || row.Totals[kind] > maxBaseline {
-			return row, httpapi.BadRequest("%s must be an integer from 0 to %d", name, uint64(maxBaseline))
+		if row.Totals[kind], err = strconv.ParseUint(string(body[name]), 10, 64); err != nil || row.Totals[kind] > tally.MaxBaseline {
+			return row, httpapi.BadRequest("%s must be an integer from 0 to %d", name, uint64(tally.MaxBaseline))
 		}
 	}
 	return row, nil

@@ -8,6 +8,7 @@ import (
 
 	"viewtally/internal/httpapi"
 	"viewtally/internal/store"
+	"viewtally/internal/tally"
 )
 
 // FuzzBodies checks that a body is either refused with a 400, or read as something that can be sent back and read again.
@@ -26,7 +27,7 @@ func FuzzBodies(f *testing.F) {
 		if !accepted(err) {
 			return
 		}
-		if row, err := parseBaseline(body); accepted(err) && max(row.Totals[0], row.Totals[1], row.Totals[2]) > maxBaseline {
+		if row, err := parseBaseline(body); accepted(err) && max(row.Totals[0], row.Totals[1], row.Totals[2]) > tally.MaxBaseline {
 			t.Errorf("got the baseline %v", row.Totals)
 		}
 		entry, _, err := parseEntry("a", body)

@@ -3,7 +3,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"net/url"
 	"slices"
 	"time"
 
@@ -12,11 +11,6 @@ import (
 	"viewtally/internal/event"
 	"viewtally/internal/httpapi"
 	"viewtally/internal/store"
-)
-
-const (
-	maxNameBytes    = 1024
-	maxPreviewBytes = 2048
 )
 
 var errNoEntry = httpapi.Errorf(fasthttp.StatusNotFound, "videoId is not in the catalogue")
@@ -96,8 +90,6 @@ func (s *Service) updateEntry(video []byte, change func(*store.Video) *store.Vid
 	return s.Catalog.Update(ctx, string(video), change)
 }
 
-var statuses = []store.Status{store.Pending, store.Processing, store.Ready, store.Failed}
-
 // parseEntry checks the body of a PUT. dated is whether it has an addedDate.
 func parseEntry(id string, body fields) (entry store.Video, dated bool, err error) {
 	entry.ID = id
@@ -108,14 +100,14 @@ func parseEntry(id string, body fields) (entry store.Video, dated bool, err erro
 	if entry.UserID, ok = normalID(body, "userId"); !ok {
 		return entry, false, httpapi.BadRequest("userId %v, as a string or an integer", event.ErrBadID)
 	}
-	if entry.Name, ok = body.text("name"); !ok || len(entry.Name) > maxNameBytes {
-		return entry, false, httpapi.BadRequest("name must be a string of at most %d bytes", maxNameBytes)
+	if entry.Name, ok = body.text("name"); !ok || len(entry.Name) > store.MaxNameBytes {
+		return entry, false, httpapi.BadRequest("name must be a string of at most %d bytes", store.MaxNameBytes)
 	}
-	if entry.PreviewImageLocation, ok = body.text("previewImageLocation"); !ok || !isPreview(entry.PreviewImageLocation) {
-		return entry, false, httpapi.BadRequest("previewImageLocation must be an http or https URL of at most %d bytes", maxPreviewBytes)
+	if entry.PreviewImageLocation, ok = body.text("previewImageLocation"); !ok || !store.IsPreviewLocation(entry.PreviewImageLocation) {
+		return entry, false, httpapi.BadRequest("previewImageLocation must be an http or https URL of at most %d bytes", store.MaxPreviewBytes)
 	}
 	status, ok := body.text("status")
-	if entry.Status = cmp.Or(store.Status(status), store.Ready); !ok || !slices.Contains(statuses, entry.Status) {
+	if entry.Status = cmp.Or(store.Status(status), store.Ready); !ok || !slices.Contains(store.Statuses, entry.Status) {
 		return entry, false, httpapi.BadRequest("status must be PENDING, PROCESSING, READY or ERROR")
 	}
 	date, ok := body.text("addedDate")
@@ -137,12 +129,4 @@ func normalID(body fields, name string) (id string, ok bool) {
 	}
 	normal, err := event.NormalizeID([]byte(id))
 	return string(normal), err == nil
-}
-
-func isPreview(location string) bool {
-	if location == "" {
-		return true
-	}
-	parsed, err := url.Parse(location)
-	return err == nil && len(location) <= maxPreviewBytes && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != ""
 }

@@ -30,13 +30,13 @@ func usageOf(pid int) Usage {
 	}
 	total := Usage{time.Duration(stat.CPUTime() * float64(time.Second)), status.VmRSS, status.VmHWM}
 	for _, child := range childrenOf(pid) {
-		total = total.Plus(usageOf(child))
+		total = total.plus(usageOf(child))
 	}
 	return total
 }
 
-// Plus returns the sum of two usages.
-func (u Usage) Plus(other Usage) Usage {
+// plus returns the sum of two usages.
+func (u Usage) plus(other Usage) Usage {
 	return Usage{u.CPU + other.CPU, u.ResidentBytes + other.ResidentBytes, u.PeakBytes + other.PeakBytes}
 }
 

@@ -103,7 +103,7 @@ func drainFolder(ctx context.Context, settings config.Serve, log *slog.Logger) e
 		namespaces = []string{settings.Namespace} // opening a log also checks the pseudonym key
 	}
 	for _, namespace := range namespaces {
-		settings.Namespace, settings.NamespaceGiven = namespace, true
+		settings.Namespace = namespace
 		if err := drainLog(ctx, settings, log); err != nil {
 			return err
 		}

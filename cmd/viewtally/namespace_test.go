@@ -75,12 +75,11 @@ func TestAFolderWithSeveralLogs(t *testing.T) {
 	folder.close()
 	leaveView(t, dir, "viewtally")
 
-	for _, args := range [][]string{nil, {"--namespace", "third"}} {
-		err := whileServing(t.Context(), folderSettings(t, dir, args...), func(context.Context, *apiclient.Client, string) error { return nil })
-		if err == nil || !strings.Contains(err.Error(), "first, viewtally") {
-			t.Errorf("serving with %q gave the error %v", args, err)
-		}
+	err = whileServing(t.Context(), folderSettings(t, dir, "--namespace", "third"), func(context.Context, *apiclient.Client, string) error { return nil })
+	if err == nil || !strings.Contains(err.Error(), "first, viewtally") {
+		t.Errorf("serving a third namespace gave the error %v", err)
 	}
+	wantViews(t, settings, 1)
 	must(t, drainFolder(t.Context(), settings, quiet))
 	wantViews(t, folderSettings(t, dir, "--namespace", "first", "--roles", "query"), 2)
 }

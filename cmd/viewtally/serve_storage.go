@@ -110,7 +110,10 @@ func (s *storage) folderNamespace(ctx context.Context) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case len(held) == 0 || isGiven && slices.Contains(held, asked):
+	case len(held) == 0 || slices.Contains(held, asked):
+		if len(held) > 1 {
+			s.log.Warn("the data folder has several logs: serve each --namespace once to count what is left in it", "namespaces", held)
+		}
 		return asked, nil
 	case len(held) > 1:
 		return "", usageError(fmt.Errorf("data folder %s has a log in each of the namespaces %s: choose one with --namespace, and serve each once to count what is left in it",

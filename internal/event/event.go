@@ -5,6 +5,7 @@ package event
 import (
 	"fmt"
 	"strconv"
+	"time"
 )
 
 // Kind says which counter an event belongs to. The values are stored.
@@ -87,6 +88,9 @@ const (
 	HourMillis = 3_600_000
 	DayMillis  = 24 * HourMillis
 )
+
+// MostAhead is how far in the future a stated time may be, since a backend's clock may be a little fast.
+const MostAhead = 5 * time.Minute
 
 // DayOf returns the UTC day of a Unix time in milliseconds, counted from 1970-01-01.
 func DayOf(millis int64) int32 {

@@ -39,8 +39,8 @@ type Limits struct {
 	EpochAttempts uint32 // attempts after which the judge's epoch ends early
 }
 
-// HeaderBytes is the size of a record without events.
-const HeaderBytes = 2 + 4*4
+// headerBytes is the size of a record without events.
+const headerBytes = 2 + 4*4
 
 // The first byte of an event: which optional fields follow.
 const (
@@ -122,7 +122,7 @@ func ParseRecord(data []byte) (Record, error) {
 	if record.Type > Squeeze {
 		return Record{}, fmt.Errorf("log record has unknown type %d", record.Type)
 	}
-	record.body = data[HeaderBytes:]
+	record.body = data[headerBytes:]
 	return record, nil
 }
 

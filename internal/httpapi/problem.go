@@ -15,6 +15,9 @@ type Problem struct {
 	Detail string `json:"detail"`
 }
 
+// NotStored is the Type of a 503 whose outcome is known after all.
+const NotStored = "urn:viewtally:not-stored"
+
 func (p *Problem) Error() string { return p.Detail }
 
 // Errorf returns a Problem. Its detail should name the field and what is allowed.

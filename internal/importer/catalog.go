@@ -17,13 +17,6 @@ import (
 	"viewtally/internal/timetext"
 )
 
-// As the server allows.
-const (
-	maxBaseline     = 1<<53 - 1
-	maxNameBytes    = 1024
-	maxPreviewBytes = 2048
-)
-
 var idField = rowfile.Field{Name: "videoId", Aliases: videoAliases, Fallbacks: []string{"id", "video", "item"}, Required: true}
 
 func videos(times *timetext.Parser) *entries {
@@ -47,17 +40,15 @@ func videos(times *timetext.Parser) *entries {
 		}
 		// A title of several lines must not depend on the file's line ends.
 		values[name] = bytes.ReplaceAll(values[name], []byte("\r\n"), []byte("\n"))
-		for _, text := range []struct{ field, limit int }{{name, maxNameBytes}, {preview, maxPreviewBytes}} {
+		for _, text := range []struct{ field, limit int }{{name, store.MaxNameBytes}, {preview, store.MaxPreviewBytes}} {
 			if value := values[text.field]; !utf8.Valid(value) {
 				return nil, fieldError(columns[text.field].Name, value, errNotUTF8)
 			} else if len(value) > text.limit {
 				return nil, fieldError(columns[text.field].Name, value, fmt.Errorf("is longer than %d bytes", text.limit))
 			}
 		}
-		if location := string(values[preview]); location != "" {
-			if parsed, err := url.Parse(location); err != nil || parsed.Hostname() == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-				return nil, fieldError("previewImageLocation", values[preview], errors.New("must be an http or https URL (--column previewImageLocation= ignores the column)"))
-			}
+		if !store.IsPreviewLocation(string(values[preview])) {
+			return nil, fieldError("previewImageLocation", values[preview], errors.New("must be an http or https URL (--column previewImageLocation= ignores the column)"))
 		}
 		millis, _, err := times.Parse(string(values[added]))
 		if err == nil && (millis < 0 || time.UnixMilli(millis).UTC().Year() > 9999) {
@@ -68,7 +59,7 @@ func videos(times *timetext.Parser) *entries {
 		}
 		values[added] = time.UnixMilli(millis).UTC().AppendFormat(nil, time.RFC3339Nano)
 		stated := bytes.ToUpper(values[status])
-		if !slices.Contains([]store.Status{"", store.Pending, store.Processing, store.Ready, store.Failed}, store.Status(stated)) {
+		if len(stated) > 0 && !slices.Contains(store.Statuses, store.Status(stated)) {
 			return nil, fieldError("status", values[status], errors.New("must be PENDING, PROCESSING, READY or ERROR (--column status= ignores the column)"))
 		}
 		values[status] = stated

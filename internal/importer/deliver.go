@@ -14,9 +14,6 @@ import (
 // The log remembers an idempotency key for 10 minutes. The rest is for the last try to arrive, and for clocks that differ.
 const keyLife = 9 * time.Minute
 
-// The type of a 503 that came before any of the request was published.
-const notStoredType = "urn:viewtally:not-stored"
-
 // deliver brings a batch to the log once, and records that. A batch that is
 // Sending already may be there in part, and is repeated only while its key holds.
 func (h *history) deliver(ctx context.Context, b *batch) error {
@@ -82,5 +79,5 @@ func (h *history) recording(b *batch, state journal.State) func(context.Context)
 // isRefusal reports whether a request is known to have stored nothing.
 func isRefusal(err error) bool {
 	problem, ok := errors.AsType[*httpapi.Problem](err)
-	return ok && (problem.Status/100 == 4 || problem.Type == notStoredType)
+	return ok && (problem.Status/100 == 4 || problem.Type == httpapi.NotStored)
 }

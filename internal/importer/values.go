@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"viewtally/internal/event"
+	"viewtally/internal/tally"
 )
 
 var (
@@ -64,8 +65,8 @@ func parseCount(name string, text []byte) (int64, error) {
 		return 0, fieldError(name, text, errors.New("could be thousands, or have three decimals: write it without the dot"))
 	}
 	count, err := strconv.ParseInt(strings.Map(keepDigit, string(parts[1])), 10, 64)
-	if err != nil || count > maxBaseline {
-		return 0, fieldError(name, text, fmt.Errorf("must be at most %d", maxBaseline))
+	if err != nil || count > tally.MaxBaseline {
+		return 0, fieldError(name, text, fmt.Errorf("must be at most %d", tally.MaxBaseline))
 	}
 	return count, nil
 }

@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	mostAhead = 5 * time.Minute // as the server allows
 	// More than the archive keeps, and little enough that a line stays within the server's limit however it is escaped.
 	mostAgentBytes = 32 << 10
 	timeLayout     = "2006-01-02T15:04:05.999Z07:00"
@@ -93,7 +92,7 @@ func newViews(options Options, times *timetext.Parser) (*views, error) {
 	}
 	return &views{
 		unjudged: options.Unjudged, times: times, reading: readingOf(options),
-		latest: time.Now().Add(mostAhead).UnixMilli(), first: math.MaxInt64,
+		latest: time.Now().Add(event.MostAhead).UnixMilli(), first: math.MaxInt64,
 	}, nil
 }
 

@@ -17,6 +17,9 @@ const rowVersion = 1
 // KeptDays is how long day buckets and leaders are kept. The archive has the rest.
 const KeptDays = 32
 
+// MaxBaseline is the largest total that can be carried over, and the largest integer that JavaScript holds exactly.
+const MaxBaseline = 1<<53 - 1
+
 // ListedViewers is how many viewers a row lists itself. Most videos stay below
 // it in every shard, and so never need a sketch.
 const ListedViewers = 32

@@ -127,7 +127,7 @@ func (w *world) count() {
 		must(w.t, err)
 		counter := aggregate.NewCounter(w.store, shards[i])
 		counter.Apply(&judge.Ruling{Position: progress.Position{Sequence: w.sequence}, Record: record, Verdicts: make([]event.Verdict, len(events))})
-		must(w.t, counter.Checkpoint(w.t.Context()))
+		must(w.t, counter.Checkpoint(w.t.Context(), len(events)))
 		w.unsent[i] = nil
 	}
 }

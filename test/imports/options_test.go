@@ -11,12 +11,12 @@ func TestAnotherZoneIsRefusedThoughOtherRowsAreGood(t *testing.T) {
 	// The last row's hour came twice in Berlin.
 	file := csvFile(t, append(rows("a", 0, 3), "a,late,2024-10-27 02:30:00"))
 	berlin := []string{"import", "views", file, "--timezone", "Europe/Berlin"}
-	expect(t, server.URL, 0, "Imported 3 events", append(berlin, "--skip-bad-rows")...)
-	expect(t, server.URL, 1, "read in another way", "import", "views", file, "--timezone", "Asia/Tokyo")
-	expect(t, server.URL, 0, "Imported 1 event.", append(berlin, "--repeated-hour", "first")...)
+	testserver.WantRun(t, server.URL, 0, "Imported 3 events", append(berlin, "--skip-bad-rows")...)
+	testserver.WantRun(t, server.URL, 1, "read in another way", "import", "views", file, "--timezone", "Asia/Tokyo")
+	testserver.WantRun(t, server.URL, 0, "Imported 1 event.", append(berlin, "--repeated-hour", "first")...)
 	server.WantCount("a", "views", 4)
 }
 
 func TestAnUnknownFieldIsACommandLineMistake(t *testing.T) {
-	expect(t, "http://"+testserver.FreeAddress(t), 2, "FIELD is one of", "import", "views", csvFile(t, rows("a", 0, 1)), "--column", "colour=clip")
+	testserver.WantRun(t, "http://"+testserver.FreeAddress(t), 2, "FIELD is one of", "import", "views", csvFile(t, rows("a", 0, 1)), "--column", "colour=clip")
 }
