@@ -27,16 +27,15 @@ var (
 // A partition with this many full groups waiting would not confirm another in time.
 const mostWaitingGroups = 256
 
-// mostLinger is how long after its first request a group may still wait for more.
+// mostLinger is how long a group may wait for more requests, once it is its turn.
 const mostLinger = 1500 * time.Microsecond
 
 // committer does group commit: concurrent requests for a partition share one record, and so one fsync.
 type committer struct {
-	events      *eventlog.Log
-	counting    config.Counting
-	log         *slog.Logger
-	connections func() int
-	lanes       [event.MaxPartitions]lane
+	events   *eventlog.Log
+	counting config.Counting
+	log      *slog.Logger
+	lanes    [event.MaxPartitions]lane
 
 	accepted prometheus.Counter
 	refused  *prometheus.CounterVec
@@ -54,8 +53,15 @@ type chunk struct {
 type lane struct {
 	mu      sync.Mutex
 	last    *group
-	waiting int
+	waiting int // groups
+	// unanswered counts requests. senders is the most there have been since a group last lingered in
+	// vain: about how many clients send again as soon as they are answered.
+	unanswered, senders int
 }
+
+// enough returns how many requests a group lingers for. A commit costs as much CPU as forty beacons, so
+// most senders share one, and the rest are served while it syncs. A lone sender never waits.
+func (l *lane) enough() int { return l.senders * 3 / 4 }
 
 type group struct {
 	chunk
@@ -65,9 +71,9 @@ type group struct {
 	shard     event.Shard
 	opened    time.Time
 	isClosed  bool
-	// The group lingers until it has enough requests, and then full is closed.
-	requests, enough int
-	full             chan struct{}
+	requests  int
+	// full is set while the group lingers, and closed to end that.
+	full chan struct{}
 	// previous is closed when it is this group's turn, and done when sequence and err are set.
 	previous <-chan struct{}
 	done     chan struct{}
@@ -80,8 +86,7 @@ var recordBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func newCommitter(options Options) *committer {
 	factory := promauto.With(options.Registry)
 	c := &committer{
-		events: options.Events, connections: options.Connections,
-		counting: options.Counting, log: options.Log, warning: rate.Sometimes{Interval: 5 * time.Second},
+		events: options.Events, counting: options.Counting, log: options.Log, warning: rate.Sometimes{Interval: 5 * time.Second},
 		accepted: factory.NewCounter(prometheus.CounterOpts{
 			Name: "viewtally_events_accepted_total", Help: "Events that the log confirmed as durable.",
 		}),
@@ -129,17 +134,14 @@ func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, pr
 		if g != nil {
 			g.stopLingering()
 			l.last.previous = g.done
-			// A commit costs as much CPU as forty beacons. With a little over half of the
-			// clients in each, the rest are served while it syncs. A lone client never waits.
-			if g.requests > 1 {
-				l.last.enough = c.connections() * 3 / 5 / view.Partitions
-			}
 		}
 		l.waiting++
 	}
 	l.last.data = append(l.last.data, events.data...)
 	l.last.events += events.events
-	if l.last.requests++; l.last.requests == l.last.enough {
+	l.unanswered++
+	l.senders = max(l.senders, l.unanswered)
+	if l.last.requests++; l.last.requests >= l.enough() {
 		l.last.stopLingering()
 	}
 	return l.last, nil
@@ -147,7 +149,7 @@ func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, pr
 
 // stopLingering needs the lane's lock.
 func (g *group) stopLingering() {
-	if g.enough = 0; g.full != nil {
+	if g.full != nil {
 		close(g.full)
 		g.full = nil
 	}
@@ -170,15 +172,17 @@ func (c *committer) lead(g *group) {
 	}
 	l := &c.lanes[g.shard.Partition()]
 	l.mu.Lock()
-	if left := mostLinger - time.Since(g.opened); g.requests < g.enough && left > 0 {
+	if g == l.last && g.requests < l.enough() {
 		full := make(chan struct{})
 		g.full = full
 		l.mu.Unlock()
 		select {
 		case <-full:
-		case <-time.After(left):
+		case <-time.After(mostLinger):
 		}
-		l.mu.Lock()
+		if l.mu.Lock(); g.full != nil {
+			l.senders, g.full = l.unanswered, nil
+		}
 	}
 	g.isClosed = true
 	l.waiting--
@@ -189,6 +193,9 @@ func (c *committer) lead(g *group) {
 	g.sequence, g.err = c.append(ctx, g.shard, event.Events, g.chunk, "", g.requests)
 	*g.buffer = g.data
 	recordBuffers.Put(g.buffer)
+	l.mu.Lock()
+	l.unanswered -= g.requests
+	l.mu.Unlock()
 }
 
 // commitShared commits part of a batch beside whatever else is waiting.

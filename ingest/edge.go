@@ -38,10 +38,8 @@ type Options struct {
 	Counting config.Counting
 	Events   *eventlog.Log
 	Catalog  Catalog
-	// Connections returns how many clients are connected.
-	Connections func() int
-	Log         *slog.Logger
-	Registry    prometheus.Registerer
+	Log      *slog.Logger
+	Registry prometheus.Registerer
 }
 
 // Edge takes beacons and batches.

@@ -91,7 +91,7 @@ func (n *node) connect(ctx context.Context) (err error) {
 	})
 	if n.settings.Has(config.Ingest) {
 		n.edge, err = ingest.New(ingest.Options{
-			Counting: n.settings.Counting, Events: n.events, Catalog: n.catalog, Connections: n.public.Connections, Log: n.log, Registry: n.registry,
+			Counting: n.settings.Counting, Events: n.events, Catalog: n.catalog, Log: n.log, Registry: n.registry,
 		})
 	}
 	return err

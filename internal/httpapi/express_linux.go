@@ -84,6 +84,31 @@ type loop struct {
 	waiting    map[Promise]*[]*client
 	now        time.Time
 	isStopping bool
+	thread     threadKeeper
+}
+
+// threadKeeper keeps a busy loop on one thread, which the kernel then leaves on one core with
+// warm caches. A loop that is mostly idle would only pay for a second wake-up each time.
+type threadKeeper struct {
+	since    time.Time
+	events   int
+	isLocked bool
+}
+
+func (k *threadKeeper) note(now time.Time, events int) {
+	const window, busyRate = 20 * time.Millisecond, 40_000
+	k.events += events
+	elapsed := now.Sub(k.since)
+	if elapsed < window {
+		return
+	}
+	isBusy := float64(k.events) >= busyRate*elapsed.Seconds()
+	if isBusy && !k.isLocked {
+		runtime.LockOSThread()
+	} else if !isBusy && k.isLocked {
+		runtime.UnlockOSThread()
+	}
+	*k = threadKeeper{since: now, isLocked: isBusy}
 }
 
 type client struct {
@@ -106,6 +131,7 @@ func (l *loop) run() {
 			}
 		}
 		l.poller.runPosted()
+		l.thread.note(l.now, len(ready))
 		if l.now.After(nextSweep) {
 			l.closeExpired()
 			nextSweep = l.now.Add(readTimeout / 10)
