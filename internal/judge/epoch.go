@@ -1,10 +1,6 @@
 package judge
 
 import (
-	"encoding/binary"
-
-	"github.com/bits-and-blooms/bloom/v3"
-
 	"viewtally/internal/event"
 	"viewtally/internal/slots"
 )
@@ -44,8 +40,7 @@ type epoch struct {
 	firstVisits slots.Table // from a network and video to the first attempt that came that way
 	crowds      map[uint32]*crowd
 
-	filter *bloom.BloomFilter // of the viewers, once sealed with any
-	key    [8]byte
+	filter *viewerFilter // once sealed with any viewers
 }
 
 // reopen forgets everything, and keeps the memory for as much traffic as the last epoch had.
@@ -60,23 +55,9 @@ func (e *epoch) reopen(last *epoch) {
 // viewer is rarely found, and the filter is a tenth of the table's size. The
 // open epoch must be probed anyway, to insert.
 func (e *epoch) seal() {
-	if e.viewers.Len() == 0 {
-		return
+	if e.viewers.Len() > 0 {
+		e.filter = newViewerFilter(&e.viewers)
 	}
-	const bitsPerViewer, probes = 12, 2 // 2.4% false positives
-	e.filter = bloom.New(uint(e.viewers.Len()*bitsPerViewer), probes)
-	for place := uint32(1); place <= e.attempts.count; place++ {
-		if a := e.attempts.at(place); a.link&placeMask == none {
-			e.filter.Add(e.filterKey(a.viewer))
-		}
-	}
-}
-
-func (e *epoch) mayHaveSeen(viewer uint64) bool { return e.filter.Test(e.filterKey(viewer)) }
-
-func (e *epoch) filterKey(viewer uint64) []byte {
-	binary.LittleEndian.PutUint64(e.key[:], viewer)
-	return e.key[:]
 }
 
 func (e *epoch) findViewer(viewer uint64) (slot int, latest uint32) {

@@ -101,6 +101,9 @@ func (j *Judge) Judge(sequence uint64, stamp int64, message []byte) (*Ruling, er
 		block := rest[:min(ahead, len(rest))]
 		for i := range block {
 			j.prefetch += j.current.viewers.Touch(block[i].viewer) + j.current.firstVisits.Touch(block[i].crowdKey)
+			if filter := j.sealed.filter; filter != nil {
+				j.prefetch += filter.blockOf(block[i].viewer)[0]
+			}
 		}
 		for i := range block {
 			verdicts[block[i].index] = j.decide(&block[i], record.Limits)
@@ -169,7 +172,7 @@ func (j *Judge) decide(c *pendingCase, limits event.Limits) event.Verdict {
 
 // consultSealed asks the exact table only when the filter says "maybe", so a false positive costs a look-up and never a view.
 func (j *Judge) consultSealed(a *attempt, limits event.Limits, seen *evidence) {
-	if !j.sealed.mayHaveSeen(a.viewer) {
+	if !j.sealed.filter.mayHaveSeen(a.viewer) {
 		j.Filter.Misses++
 		return
 	}

@@ -41,6 +41,15 @@ func newSlots(n int) []uint64 {
 // Len returns the number of keys.
 func (t *Table) Len() int { return t.used }
 
+// HighHalves yields each key's hash with its low half cleared, in nearly rising order.
+func (t *Table) HighHalves(yield func(hash uint64) bool) {
+	for _, entry := range t.slots {
+		if entry != 0 && !yield(entry>>32<<32) {
+			return
+		}
+	}
+}
+
 // Touch loads the slot where a search for hash would start. Touching a few
 // dozen ahead of their searches lets the cache misses overlap.
 func (t *Table) Touch(hash uint64) uint64 { return t.slots[hash>>t.shift] }
