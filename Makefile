@@ -20,7 +20,7 @@ test:
 
 # The end-to-end tests drive a binary that is built with the race detector too, and stops at the first race.
 race:
-	go build -race -pgo=off -o bin/viewtally-race ./cmd/viewtally
+	go build -race -o bin/viewtally-race ./cmd/viewtally
 	go test -race ./ingest/... ./query/... ./internal/...
 	TEST_BINARY=$(CURDIR)/bin/viewtally-race go test -race -count=1 -run 'Racing|Unaided|Outlive|Baselines' ./test/feeds
 	TEST_BINARY=$(CURDIR)/bin/viewtally-race GORACE=halt_on_error=1 go test -count=1 ./test/serve

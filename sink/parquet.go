@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
@@ -40,7 +41,24 @@ type encoder struct {
 	values [columns][rowsAtOnce]parquet.Value
 }
 
-func newEncoder() *encoder {
+// spares offers encoders for a while. Each holds tens of MB, which a sync.Pool would drop between two ranges even under load.
+var spares = make(chan *encoder)
+
+func (enc *encoder) release() {
+	go func() {
+		select {
+		case spares <- enc:
+		case <-time.After(3 * time.Second):
+		}
+	}()
+}
+
+func takeEncoder() *encoder {
+	select {
+	case enc := <-spares:
+		return enc
+	default:
+	}
 	enc := new(encoder)
 	enc.writer = parquet.NewGenericWriter[archive.Row](&enc.file, parquet.Compression(newPageCodec()))
 	return enc

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 
 	"viewtally/internal/archive"
 	"viewtally/internal/event"
@@ -25,8 +24,6 @@ const (
 	rangeBytes     = 32 << 20
 	recordOverhead = 256
 )
-
-var encoders = sync.Pool{New: func() any { return newEncoder() }}
 
 // Range gathers the records after a shard's checkpoint, in the log's compact form.
 type Range struct {
@@ -48,8 +45,8 @@ func (r *Range) Write(ctx context.Context, bucket archive.Bucket, cells store.Ce
 		return err
 	}
 	byDay := r.splitByDay()
-	encoder := encoders.Get().(*encoder)
-	defer encoders.Put(encoder)
+	encoder := takeEncoder()
+	defer encoder.release()
 	for _, day := range slices.Sorted(maps.Keys(byDay)) {
 		if err := ctx.Err(); err != nil {
 			return err

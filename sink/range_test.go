@@ -42,7 +42,7 @@ func TestARangeEndsWhereTheFormatSays(t *testing.T) {
 
 func BenchmarkEncode(b *testing.B) {
 	r, events := fullRange(b)
-	encoder := newEncoder()
+	encoder := takeEncoder()
 	var size int
 	for b.Loop() {
 		for _, spans := range r.splitByDay() {
