@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
@@ -13,18 +14,21 @@ import (
 // paceGarbageCollector gives the heap room for a third of a second of garbage, unless the
 // operator has set GOGC. Go's default is as much again as is live. Here that is
 // mostly the judge's tables, which hold no pointers and cost a collection nothing.
+// Cached rows do hold pointers, so while they churn it gets room in proportion to them.
 func paceGarbageCollector(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	const leastRoom, leastPercent, mostPercent = 24 << 20, 10, 200
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	var allocatedBefore uint64
+	const leastRoom, leastPercent, mostPercent = 16 << 20, 5, 200
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	allocatedBefore, secondBefore := uint64(0), uint64(math.MaxUint64)
 	for retry.Sleep(ctx, time.Second) == nil {
 		metrics.Read(samples)
-		live, allocated := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		room := max((allocated-allocatedBefore)/3, leastRoom)
+		live, allocated, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64(), samples[2].Value.Uint64()
+		second := allocated - allocatedBefore
+		garbage := min(second, secondBefore) // writing one archive file is no trend
+		room := max(garbage/3, min(garbage, 2*scanned), leastRoom)
 		debug.SetGCPercent(int(min(max(100*room/(live+1), leastPercent), mostPercent)))
-		allocatedBefore = allocated
+		allocatedBefore, secondBefore = allocated, second
 	}
 }

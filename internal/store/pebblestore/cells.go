@@ -137,7 +137,12 @@ func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
 	if err != nil {
 		return err
 	}
-	batch := s.db.NewBatch()
+	const cellOverhead = 32
+	size := 2 * cellOverhead // the header and the mark
+	for i := range cells {
+		size += len(cells[i].Key) + len(cells[i].Data) + cellOverhead
+	}
+	batch := s.db.NewBatchWithSize(size)
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	highest := mark
 	var key, value []byte

@@ -32,7 +32,10 @@ func Open(dir string, log *slog.Logger) (*Store, error) {
 		CacheSize:          32 << 20,
 		MemTableSize:       8 << 20,                    // two of them come out of the cache
 		FormatMajorVersion: pebble.FormatTableFormatV6, // named, so that a library upgrade cannot change the format
-		Logger:             logger{log},
+		// Every flush spans all videos, so each compaction of level 0 rewrites the whole next level.
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 32,
+		Logger:                logger{log},
 	}
 	// Most reads on a long tail are for videos that are not there yet.
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
