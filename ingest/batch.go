@@ -74,13 +74,15 @@ func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
 	if !acquire(e.batchMemory, reserved, arrived) {
 		return e.refusal(errOverloaded)
 	}
-	defer e.batchMemory.Release(reserved)
+	defer func() { e.batchMemory.Release(reserved) }()
 	waited := time.Since(arrived)
 	b := batches.Get().(*batch)
 	defer batches.Put(b)
 	if err := b.read(ctx); err != nil {
 		return err
 	}
+	e.batchMemory.Release(reserved - int64(b.body.Len())) // gzip rarely unpacks to the most that it could
+	reserved = int64(b.body.Len())
 
 	// The time that the body took to come is the sender's, and does not count.
 	arrived = time.Now().Add(-waited)

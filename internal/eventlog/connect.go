@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"net"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -69,9 +70,12 @@ func StartBroker(dir string, log *slog.Logger) (*Broker, error) {
 	return &Broker{s}, nil
 }
 
+// InProcessConn implements nats.InProcessConnProvider.
+func (b *Broker) InProcessConn() (net.Conn, error) { return b.server.InProcessConn() }
+
 // Dial is the broker's Dialer.
 func (b *Broker) Dial(options ...nats.Option) (*nats.Conn, error) {
-	return nats.Connect("", append(options, nats.InProcessServer(b.server))...)
+	return nats.Connect("", append(options, nats.InProcessServer(b))...)
 }
 
 // Close stops the broker, and waits until its files are closed.

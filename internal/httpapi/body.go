@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -20,6 +21,8 @@ const chunked = -1
 
 // A caller with the token may take this long to send a large body.
 const uploadTimeout = time.Minute
+
+var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 
 // Body returns the request's body, unpacked if it is gzip, and refuses one of
 // more than limit bytes. The result is valid until the handler returns.
@@ -68,18 +71,20 @@ func ReadBody(ctx *fasthttp.RequestCtx, into *bytes.Buffer, limit int) error {
 	return nil
 }
 
-func unpack(into *bytes.Buffer, from io.Reader, encoding []byte, limit int) (err error) {
+func unpack(into *bytes.Buffer, from io.Reader, encoding []byte, limit int) error {
 	switch {
 	case len(encoding) == 0 || bytes.EqualFold(encoding, []byte("identity")):
 	case bytes.EqualFold(encoding, []byte("gzip")):
-		if from, err = gzip.NewReader(from); err != nil {
+		unzipped := gzipReaders.Get().(*gzip.Reader)
+		defer gzipReaders.Put(unzipped)
+		if err := unzipped.Reset(from); err != nil {
 			return err
 		}
-		from = io.LimitReader(from, int64(limit)+1)
+		from = io.LimitReader(unzipped, int64(limit)+1)
 	default:
 		return Errorf(fasthttp.StatusUnsupportedMediaType, "Content-Encoding must be gzip or absent")
 	}
-	_, err = into.ReadFrom(from)
+	_, err := into.ReadFrom(from)
 	return err
 }
 
