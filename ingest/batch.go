@@ -81,8 +81,10 @@ func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
 	if err := b.read(ctx); err != nil {
 		return err
 	}
-	e.batchMemory.Release(reserved - int64(b.body.Len())) // gzip rarely unpacks to the most that it could
-	reserved = int64(b.body.Len())
+	if spare := reserved - int64(b.body.Len()); spare > 0 { // gzip rarely unpacks to the most that it could
+		e.batchMemory.Release(spare)
+		reserved -= spare
+	}
 
 	// The time that the body took to come is the sender's, and does not count.
 	arrived = time.Now().Add(-waited)
