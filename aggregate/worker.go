@@ -3,7 +3,6 @@ package aggregate
 import (
 	"context"
 	"log/slog"
-	"math"
 	"sync/atomic"
 	"time"
 
@@ -18,11 +17,7 @@ import (
 )
 
 // Counts are fresh while writes are cheap, and coalesce more when they are not.
-var (
-	flushPace = retry.Pace{Factor: 30, Least: 200 * time.Millisecond, Most: 700 * time.Millisecond}
-	// sketchPace is for going once through all the sketches that lack viewers, a part every second.
-	sketchPace = retry.Pace{Factor: 40, Least: time.Second, Most: 30 * time.Second}
-)
+var flushPace = retry.Pace{Factor: 30, Least: 200 * time.Millisecond, Most: 700 * time.Millisecond}
 
 // While the log has a backlog, counts are stale anyway, and fewer writes catch up sooner.
 const flushPauseWhenBehind = 5 * time.Second
@@ -122,7 +117,7 @@ func (r *shardRun) saveIfDue(ctx context.Context, isCut, isBehind bool) {
 	}
 	switch {
 	case isCut || holdsTooManyViewers || c.cache.bytes > budget:
-		r.round = sketchRound{cost: r.round.cost}
+		r.round = sketchRound{} // what this takes sets the span of the next
 		r.checkpoint(ctx, len(c.unsketched))
 	case now.Sub(r.lastCheckpoint) >= sketchPace.Least:
 		r.checkpoint(ctx, r.round.take(now, len(c.unsketched)))
@@ -134,28 +129,9 @@ func (r *shardRun) checkpoint(ctx context.Context, sketches int) {
 	r.lastCheckpoint = time.Now()
 	took := r.write(ctx, func(ctx context.Context) error { return r.counter.Checkpoint(ctx, sketches) })
 	if sketches > 0 {
-		r.round.cost = took / time.Duration(sketches)
+		r.round.took += took
 	}
 	r.hasUnsaved = len(r.counter.unsketched) > 0
-}
-
-// sketchRound spreads the sketches that were waiting when it began evenly over its span.
-type sketchRound struct {
-	began        time.Time
-	span         time.Duration
-	total, taken int
-	cost         time.Duration // of one sketch, when last measured
-}
-
-// take returns how many sketches are due. It begins a new round when the last is over.
-func (s *sketchRound) take(now time.Time, waiting int) int {
-	if s.taken == s.total {
-		s.began, s.span, s.total, s.taken = now, sketchPace.After(s.cost*time.Duration(waiting)), waiting, 0
-	}
-	share := min((now.Sub(s.began)+sketchPace.Least).Seconds()/s.span.Seconds(), 1)
-	due := int(math.Ceil(share*float64(s.total))) - s.taken
-	s.taken += due
-	return due
 }
 
 // write retries until the store acknowledges or ctx ends, and returns what the last try took.

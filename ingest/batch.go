@@ -85,8 +85,12 @@ func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
 		e.batchMemory.Release(spare)
 		reserved -= spare
 	}
+	isCatalogued, err := e.askCatalog(b)
+	if err != nil {
+		return err
+	}
 
-	// The time that the body took to come is the sender's, and does not count.
+	// Reading the body and the catalogue does not count, or a large batch might miss the deadline on every try.
 	arrived = time.Now().Add(-waited)
 	weight := int64(min(b.body.Len(), workingBytes/2))
 	if !acquire(e.batchWork, weight, arrived) {
@@ -94,7 +98,7 @@ func (e *Edge) takeBatch(ctx *fasthttp.RequestCtx, _ []byte) error {
 	}
 	defer e.batchWork.Release(weight)
 	view := e.Events.View()
-	events, err := e.encode(b, view)
+	events, err := e.encode(b, view, isCatalogued)
 	if err != nil {
 		return err
 	}
@@ -178,17 +182,21 @@ func (b *batch) eachClaim(visit func(number, length int)) (events int, err error
 	return events, nil
 }
 
-// encode fills b.partitions. Nothing is sent until every line has passed.
-func (e *Edge) encode(b *batch, view *eventlog.View) (events int, err error) {
-	var isCatalogued []bool
-	if e.Counting.RequireCatalog {
-		// A pass of its own, so that the store is asked once and not once a line.
-		var videos [][]byte
-		if _, err := b.eachClaim(func(_, _ int) { videos = append(videos, bytes.Clone(b.claim.Video)) }); err != nil {
-			return 0, err
-		}
-		isCatalogued = e.Catalog.HasAll(videos)
+// askCatalog says for each event whether its video exists, or returns nil if that does not matter.
+// It is a pass of its own, so that the store is not asked once a line.
+func (e *Edge) askCatalog(b *batch) ([]bool, error) {
+	if !e.Counting.RequireCatalog {
+		return nil, nil
 	}
+	var videos [][]byte
+	if _, err := b.eachClaim(func(_, _ int) { videos = append(videos, bytes.Clone(b.claim.Video)) }); err != nil {
+		return nil, err
+	}
+	return e.Catalog.HasAll(videos), nil
+}
+
+// encode fills b.partitions. Nothing is sent until every line has passed.
+func (e *Edge) encode(b *batch, view *eventlog.View, isCatalogued []bool) (events int, err error) {
 	e.parsing <- struct{}{}
 	defer func() { <-e.parsing }()
 	for i := range view.Partitions {
@@ -220,6 +228,9 @@ func (s *share) add(e *event.Event, weight int) {
 }
 
 func (e *Edge) commit(b *batch, view *eventlog.View, deadline time.Time) error {
+	if time.Now().After(deadline) {
+		return e.refusal(errOverloaded)
+	}
 	var busy []int
 	for partition := range view.Partitions {
 		if len(b.partitions[partition].chunks) == 0 {
@@ -237,6 +248,7 @@ func (e *Edge) commit(b *batch, view *eventlog.View, deadline time.Time) error {
 		committing.Go(func() error { return e.commitShare(ctx, b, view, partition) })
 	}
 	if committing.Wait() != nil {
+		e.committer.unconfirmed.Inc()
 		return errUnconfirmed
 	}
 	return nil

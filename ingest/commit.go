@@ -37,10 +37,11 @@ type committer struct {
 	log      *slog.Logger
 	lanes    [event.MaxPartitions]lane
 
-	accepted prometheus.Counter
-	refused  *prometheus.CounterVec
-	latency  prometheus.Histogram
-	warning  rate.Sometimes
+	accepted    prometheus.Counter
+	refused     *prometheus.CounterVec
+	unconfirmed prometheus.Counter // one of refused
+	latency     prometheus.Histogram
+	warning     rate.Sometimes
 }
 
 // chunk is encoded events.
@@ -71,7 +72,8 @@ type group struct {
 	shard     event.Shard
 	opened    time.Time
 	isClosed  bool
-	requests  int
+	// The other requests are batches.
+	requests, beacons int
 	// full is set while the group lingers, and closed to end that.
 	full chan struct{}
 	// previous is closed when it is this group's turn, and done when sequence and err are set.
@@ -98,7 +100,8 @@ func newCommitter(options Options) *committer {
 			Buckets: prometheus.ExponentialBuckets(0.000125, 2, 15),
 		}),
 	}
-	for _, reason := range []string{"log_full", "disk_full", "log_unavailable", "overloaded"} {
+	c.unconfirmed = c.refused.WithLabelValues("log_unavailable")
+	for _, reason := range []string{"log_full", "disk_full", "overloaded"} {
 		c.refused.WithLabelValues(reason)
 	}
 	return c
@@ -139,6 +142,9 @@ func (c *committer) enqueue(view *eventlog.View, partition int, events chunk, pr
 	}
 	l.last.data = append(l.last.data, events.data...)
 	l.last.events += events.events
+	if priority == eventlog.Beacon {
+		l.last.beacons++
+	}
 	l.unanswered++
 	l.senders = max(l.senders, l.unanswered)
 	if l.last.requests++; l.last.requests >= l.enough() {
@@ -190,7 +196,9 @@ func (c *committer) lead(g *group) {
 
 	ctx, cancel := context.WithDeadline(context.Background(), g.opened.Add(eventlog.CommitTimeout))
 	defer cancel()
-	g.sequence, g.err = c.append(ctx, g.shard, event.Events, g.chunk, "", g.requests)
+	if g.sequence, g.err = c.append(ctx, g.shard, event.Events, g.chunk, ""); g.err != nil {
+		c.unconfirmed.Add(float64(g.beacons))
+	}
 	*g.buffer = g.data
 	recordBuffers.Put(g.buffer)
 	l.mu.Lock()
@@ -211,7 +219,6 @@ func (c *committer) commitShared(ctx context.Context, view *eventlog.View, parti
 	case <-g.done:
 		return g.sequence, g.err
 	case <-ctx.Done():
-		c.refused.WithLabelValues("log_unavailable").Inc()
 		return 0, errUnconfirmed
 	}
 }
@@ -219,14 +226,13 @@ func (c *committer) commitShared(ctx context.Context, view *eventlog.View, parti
 // commitKeyed gives events a record of their own, which the broker stores once however often it comes.
 func (c *committer) commitKeyed(ctx context.Context, view *eventlog.View, partition int, events chunk, id string) (sequence uint64, err error) {
 	events.data = append(event.AppendHeader(nil, event.KeyedEvents, c.limits(view.Partitions)), events.data...)
-	return c.append(ctx, view.Generation.Shard(partition), event.KeyedEvents, events, id, 1)
+	return c.append(ctx, view.Generation.Shard(partition), event.KeyedEvents, events, id)
 }
 
-func (c *committer) append(ctx context.Context, shard event.Shard, t event.RecordType, record chunk, id string, requests int) (sequence uint64, err error) {
+func (c *committer) append(ctx context.Context, shard event.Shard, t event.RecordType, record chunk, id string) (sequence uint64, err error) {
 	start := time.Now()
 	if sequence, err = c.events.Append(ctx, shard, t, record.data, id); err != nil {
 		c.warning.Do(func() { c.log.Warn("the log did not confirm events; answering 503", "error", err) })
-		c.refused.WithLabelValues("log_unavailable").Add(float64(requests))
 		return 0, errUnconfirmed
 	}
 	c.latency.Observe(time.Since(start).Seconds())

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/valyala/fasthttp"
 
 	"viewtally/config"
@@ -96,6 +97,9 @@ func TestAWholeBatchHasOneDeadline(t *testing.T) {
 				t.Errorf("got the error %v", err)
 			}
 			slow.delay.Store(0)
+			if refused := testutil.ToFloat64(edge.committer.unconfirmed); refused != 1 {
+				t.Errorf("%v refusals were counted", refused)
+			}
 		})
 	}
 }

@@ -57,20 +57,19 @@ func serve(ctx context.Context, settings config.Serve, onReady func(publicURL, a
 		settings.Token = config.Secret(token)
 	}
 
-	adminListener, err := listen("--admin-listen", settings.AdminListen)
+	adminListener, err := net.Listen("tcp", settings.AdminListen)
 	if err != nil {
-		return err
+		return fmt.Errorf("--admin-listen: %w", err)
 	}
 	defer adminListener.Close()
 	n := &node{settings: settings, log: log, registry: registry, storage: storage}
 	publicURL := ""
 	if settings.ServesPublic() {
-		listener, err := listen("--listen", settings.Listen)
-		if err != nil {
-			return err
+		if n.public, err = httpapi.Listen(settings.Listen); err != nil {
+			return fmt.Errorf("--listen: %w", err)
 		}
-		defer listener.Close()
-		n.public, publicURL = httpapi.NewListener(listener), urlOf(listener)
+		defer n.public.Close()
+		publicURL = urlOf(n.public)
 		promauto.With(registry).NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "viewtally_http_connections", Help: "Connections open on the public listener, which takes 16,384.",
 		}, func() float64 { return float64(n.public.Connections()) })
@@ -120,14 +119,6 @@ func adminOptions(ctx context.Context, n *node, running *atomic.Pointer[node]) a
 			return n.monitor.Latest().Report
 		},
 	}
-}
-
-func listen(flag, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	return listener, nil
 }
 
 func urlOf(listener net.Listener) string { return "http://" + listener.Addr().String() }

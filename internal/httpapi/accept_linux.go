@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -26,8 +27,8 @@ func (l *loop) openEntrance(listener *Listener) error {
 		return err
 	}
 	l.entrance = &entrance{Listener: listener, fd: fd}
-	// While the original is open, Go's runtime wakes a thread for each connection. Connections inherit the option.
-	return errors.Join(listener.tcp.Close(), unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), l.poller.add(fd))
+	// While the original is open, Go's runtime wakes a thread for each connection.
+	return errors.Join(listener.tcp.Close(), l.poller.add(fd))
 }
 
 func (l *loop) closeEntrance() {
@@ -45,19 +46,19 @@ func (l *loop) accept() {
 		select {
 		case e.open <- struct{}{}:
 		default:
-			l.pauseEntrance()
+			l.pauseEntrance(nil)
 			return
 		}
 		fd, address, err := syscall.Accept4(int(e.fd), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
 		if err != nil {
 			e.release()
 			if !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.ECONNABORTED) {
-				l.pauseEntrance() // out of descriptors or memory
+				l.pauseEntrance(err) // out of descriptors or memory
 			}
 			return
 		}
 		e.backoff = retry.Backoff{}
-		c := &client{fd: int32(fd), peer: &peer{tcpAddress(address), e.Listener}, expires: l.now.Add(readTimeout)}
+		c := &client{fd: int32(fd), peer: &peer{tcpAddress(address), e.Listener}, expires: l.now.Add(readTimeout), isNew: true}
 		if other := l.lane.nextLoop(); other == l || !other.poller.post(func() { other.greet(c) }) {
 			l.greet(c)
 		}
@@ -70,15 +71,23 @@ func (l *loop) greet(c *client) {
 	l.read(c)
 }
 
-// pauseEntrance leaves new connections waiting in the kernel's queue.
-func (l *loop) pauseEntrance() {
+// pauseEntrance leaves new connections waiting in the kernel's queue. With no cause, the listener is at its limit.
+func (l *loop) pauseEntrance(cause error) {
 	e := l.entrance
 	l.poller.remove(e.fd)
 	go func() {
-		_ = e.backoff.Wait(context.Background())
+		if cause == nil {
+			time.Sleep(5 * time.Millisecond)
+		} else {
+			l.exchange.router.log.Warn("cannot accept connections yet; retrying", "error", cause)
+			_ = e.backoff.Wait(context.Background())
+		}
 		l.poller.post(func() {
-			if l.entrance != nil && l.poller.add(e.fd) != nil {
-				l.pauseEntrance()
+			if l.entrance == nil {
+				return
+			}
+			if err := l.poller.add(e.fd); err != nil {
+				l.pauseEntrance(err)
 			}
 		})
 	}()

@@ -60,7 +60,7 @@ func (lane *expressLane) adopt(from socket, p *peer) bool {
 	return isPosted
 }
 
-// stop sends the replies that are still owed, and closes every connection.
+// stop sends the replies that are still owed, and closes or hands over every connection.
 func (lane *expressLane) stop() {
 	for _, l := range lane.loops {
 		l.poller.post(func() {

@@ -43,11 +43,11 @@ type rig struct {
 const largeReply = 16 << 20
 
 func startRig(t testing.TB) *rig {
-	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := Listen("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{listener: NewListener(tcp), held: make(chan *promise, 1)}
+	r := &rig{listener: listener, held: make(chan *promise, 1)}
 	var routes []Route
 	for path, handle := range map[string]Handler{
 		"GET /lane": func(ctx *fasthttp.RequestCtx, _ []byte) error { return WriteJSON(ctx, 200, !CanWait(ctx)) },
@@ -273,14 +273,17 @@ func TestAtTheLimitNewConnectionsWaitForAPlace(t *testing.T) {
 
 func TestStoppingSendsTheRepliesThatAreOwed(t *testing.T) {
 	r := startRig(t)
-	idle, waiting := r.dial(t).express(), r.dial(t).express()
+	fresh, idle, waiting := r.dial(t), r.dial(t).express(), r.dial(t).express()
 	fmt.Fprint(waiting, request("POST /held"))
 	held := <-r.held
 	r.stop()
 	time.Sleep(20 * time.Millisecond)
 	close(held.settled)
 	waiting.want(201)
-	for _, c := range []*caller{idle, waiting} {
+	time.Sleep(20 * time.Millisecond)
+	fmt.Fprint(fresh, request("POST /kept"))
+	fresh.want(201)
+	for _, c := range []*caller{fresh, idle, waiting} {
 		if _, err := c.replies.ReadByte(); err != io.EOF { //nolint:errorlint // a reader returns it bare
 			t.Errorf("the connection ended with %v", err)
 		}

@@ -1,8 +1,10 @@
 package httpapi
 
 import (
+	"context"
 	"net"
 	"sync"
+	"syscall"
 )
 
 const (
@@ -24,9 +26,18 @@ type Listener struct {
 	express   *expressLane
 }
 
-// NewListener wraps a TCP listener, for Serve.
-func NewListener(tcp net.Listener) *Listener {
-	return &Listener{tcp: tcp.(*net.TCPListener), open: make(chan struct{}, maxConnections), handed: make(chan *conn), closed: make(chan struct{})}
+// Listen opens a listener for Serve.
+func Listen(address string) (*Listener, error) {
+	config := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error {
+		// Connections inherit the option, and work without it.
+		return socket.Control(func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1) })
+	}}
+	config.SetMultipathTCP(false) // such a socket refuses that option on older kernels
+	tcp, err := config.Listen(context.Background(), "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return &Listener{tcp: tcp.(*net.TCPListener), open: make(chan struct{}, maxConnections), handed: make(chan *conn), closed: make(chan struct{})}, nil
 }
 
 // Connections returns how many are open.

@@ -50,6 +50,7 @@ func (k *threadKeeper) note(now time.Time, events int) {
 type client struct {
 	fd        int32
 	isWatched bool
+	isNew     bool // nothing has been read yet
 	peer      *peer
 	expires   time.Time
 	owed      // its promise is nil unless a reply is owed
@@ -75,7 +76,11 @@ func (l *loop) run() {
 	}
 	l.poller.close()
 	for _, c := range l.clients {
-		l.close(c)
+		if c.isNew {
+			l.handOver(c, nil) // its request is on the way, and fasthttp waits for that as it stops
+		} else {
+			l.close(c)
+		}
 	}
 }
 
@@ -93,10 +98,10 @@ func (l *loop) read(c *client) {
 		l.close(c)
 		return
 	}
-	c.expires = l.now.Add(idleTimeout)
+	c.expires, c.isNew = l.now.Add(idleTimeout), false
 	switch reply, ok := l.exchange.serve(l.input[:n], c.peer, &c.owed); {
 	case !ok:
-		go c.peer.listener.hand(l.release(c, append([]byte(nil), l.input[:n]...)))
+		l.handOver(c, append([]byte(nil), l.input[:n]...))
 	case c.promise != nil:
 		l.await(c)
 	default:
@@ -135,6 +140,11 @@ func (l *loop) write(c *client, reply []byte) {
 	default:
 		l.close(c)
 	}
+}
+
+func (l *loop) handOver(c *client, unread []byte) {
+	conn := l.release(c, unread)
+	l.lane.running.Go(func() { conn.listener.hand(conn) })
 }
 
 // release gives a connection up to a goroutine.

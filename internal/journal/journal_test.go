@@ -3,7 +3,6 @@ package journal
 import (
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
@@ -21,11 +20,11 @@ func serve(t *testing.T) *apiclient.Client {
 	t.Helper()
 	cells, err := pebblestore.Open(t.TempDir(), slog.Default())
 	must(t, err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := httpapi.Listen("127.0.0.1:0")
 	must(t, err)
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		_ = httpapi.Serve(t.Context(), httpapi.NewListener(listener), httpapi.NewRouter(Routes(cells), "token", slog.Default(), prometheus.NewRegistry()))
+		_ = httpapi.Serve(t.Context(), listener, httpapi.NewRouter(Routes(cells), "token", slog.Default(), prometheus.NewRegistry()))
 	})
 	t.Cleanup(func() { serving.Wait(); _ = cells.Close() })
 	return apiclient.New("http://"+listener.Addr().String(), "token")

@@ -74,7 +74,7 @@ func (p *Pipeline) follow(ctx context.Context, shard event.Shard, roles []config
 		err := p.resume(ctx, shard, roles)
 		gap, isGap := errors.AsType[*eventlog.GapError](err)
 		if time.Since(start) > apartFor {
-			watch, backoff = gapWatch{}, retry.Backoff{}
+			backoff = retry.Backoff{}
 		}
 		if !isGap {
 			watch = gapWatch{}

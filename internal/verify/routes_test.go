@@ -3,7 +3,6 @@ package verify
 import (
 	"context"
 	"log/slog"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,12 +18,12 @@ import (
 
 // serve mounts the route, and returns a client and a function that stops the server.
 func (s *site) serve(flush func(context.Context) error) (*apiclient.Client, func()) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := httpapi.Listen("127.0.0.1:0")
 	s.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		_ = httpapi.Serve(ctx, httpapi.NewListener(listener), httpapi.NewRouter(Routes(s.cells, s.bucket, flush), "token", slog.Default(), prometheus.NewRegistry()))
+		_ = httpapi.Serve(ctx, listener, httpapi.NewRouter(Routes(s.cells, s.bucket, flush), "token", slog.Default(), prometheus.NewRegistry()))
 	})
 	stop := func() { cancel(); serving.Wait() }
 	s.t.Cleanup(stop)

@@ -7,7 +7,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -78,12 +77,12 @@ type instance struct {
 }
 
 func start(t testing.TB, s store.Store, c *clock) *instance {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := httpapi.Listen("127.0.0.1:0")
 	must(t, err)
 	in := &instance{t: t, url: "http://" + listener.Addr().String(), registry: prometheus.NewRegistry()}
 	in.Service = query.New(query.Options{Cells: s, Catalog: catalog.New(s, quiet), Log: quiet, Registry: in.registry, Now: c.now})
 	in.router = httpapi.NewRouter(in.Routes(), testserver.Token, quiet, in.registry)
-	in.background(func(ctx context.Context) error { return httpapi.Serve(ctx, httpapi.NewListener(listener), in.router) })
+	in.background(func(ctx context.Context) error { return httpapi.Serve(ctx, listener, in.router) })
 	t.Cleanup(client.CloseIdleConnections) // or the shutdown waits for those that were never used
 	return in
 }

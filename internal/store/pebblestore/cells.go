@@ -90,12 +90,14 @@ func readValue(iter *pebble.Iterator, into *store.Cell) error {
 	return err
 }
 
-func (s *Store) readVersioned(key []byte) (version uint64, data []byte, err error) {
+// versionOf returns 0 for a key with no value.
+func (s *Store) versionOf(key []byte) (uint64, error) {
 	value, err := s.read(key)
 	if value == nil || err != nil {
-		return 0, nil, err
+		return 0, err
 	}
-	return splitValue(value)
+	version, _, err := splitValue(value)
+	return version, err
 }
 
 func splitValue(value []byte) (version uint64, data []byte, err error) {
@@ -133,7 +135,7 @@ func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
 	defer writer.(*sync.Mutex).Unlock()
 
 	markKey := binary.BigEndian.AppendUint64([]byte{highWaterSpace, byte(l.table)}, uint64(l.shard))
-	mark, _, err := s.readVersioned(markKey)
+	mark, err := s.versionOf(markKey)
 	if err != nil {
 		return err
 	}
@@ -153,7 +155,7 @@ func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
 		}
 		key = appendKey(key[:0], l.table, cell.Key, l.shard)
 		if cell.Version <= mark {
-			stored, _, err := s.readVersioned(key)
+			stored, err := s.versionOf(key)
 			if err != nil {
 				return err
 			}
