@@ -87,7 +87,7 @@ func (x *exchange) serve(request []byte, from *peer, o *owed) (reply []byte, ok 
 	if route == nil || !route.Express || x.router.serve(ctx, route, id) != nil {
 		return nil, false
 	}
-	o.isLast, o.meter, o.since = ctx.Request.ConnectionClose() || from.listener.isCrowded(), route.meter, ctx.Time()
+	o.isLast, o.meter, o.since = o.isLast || ctx.Request.ConnectionClose(), route.meter, ctx.Time()
 	if x.promise != nil {
 		o.promise, o.origin = x.promise, append(o.origin[:0], ctx.Request.Header.Peek(fasthttp.HeaderOrigin)...)
 		return nil, true

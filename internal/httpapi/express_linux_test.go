@@ -264,11 +264,12 @@ func TestAtTheLimitNewConnectionsWaitForAPlace(t *testing.T) {
 		t.Fatal("a connection was served beyond the limit")
 	case <-time.After(50 * time.Millisecond):
 	}
-	// So near the limit, a reply closes its connection.
-	fmt.Fprint(first, request("GET /same"))
-	first.want(304)
+	first.express().express().Close() // an old connection is kept
 	close((<-r.held).settled)
 	second.want(201)
+	if _, err := second.replies.ReadByte(); err != io.EOF { //nolint:errorlint // a reader returns it bare
+		t.Errorf("so near the limit, a new connection ended with %v", err)
+	}
 }
 
 func TestStoppingSendsTheRepliesThatAreOwed(t *testing.T) {

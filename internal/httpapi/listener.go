@@ -9,7 +9,7 @@ import (
 
 const (
 	maxConnections = 16384
-	// Beyond this many, a connection is closed after its reply, so that idle ones cannot lock viewers out.
+	// Beyond this many, a new connection is closed after its reply, so that idle ones cannot lock viewers out.
 	maxKeptConnections = maxConnections / 4 * 3
 )
 

@@ -98,6 +98,7 @@ func (l *loop) read(c *client) {
 		l.close(c)
 		return
 	}
+	c.isLast = c.isNew && c.peer.listener.isCrowded() // closing the others too would only make them all reconnect
 	c.expires, c.isNew = l.now.Add(idleTimeout), false
 	switch reply, ok := l.exchange.serve(l.input[:n], c.peer, &c.owed); {
 	case !ok:
