@@ -37,23 +37,24 @@ type lane struct {
 	shard event.Shard
 }
 
-// ranked is a cell's place in a call, and the start of its name as a number.
+// ranked is a cell's place in a call, with its shard and the start of its name as a number.
 type ranked struct {
+	shard event.Shard
 	head  uint64
 	place int
 }
 
-// inKeyOrder sorts by name. Pebble then goes on from the last key, and does not search anew for each.
+// inKeyOrder sorts by shard and name. Pebble then goes on from the last key, and does not search anew for each.
 func inKeyOrder(cells []store.Cell) []ranked {
 	order := make([]ranked, len(cells))
 	for i := range cells {
 		var head [8]byte
 		copy(head[:], cells[i].Key)
-		order[i] = ranked{binary.BigEndian.Uint64(head[:]), i}
+		order[i] = ranked{cells[i].Shard, binary.BigEndian.Uint64(head[:]), i}
 	}
 	slices.SortFunc(order, func(a, b ranked) int {
-		if a.head != b.head {
-			return cmp.Compare(a.head, b.head)
+		if by := cmp.Or(cmp.Compare(a.shard, b.shard), cmp.Compare(a.head, b.head)); by != 0 {
+			return by
 		}
 		return strings.Compare(cells[a.place].Key, cells[b.place].Key)
 	})
@@ -109,27 +110,24 @@ func splitValue(value []byte) (version uint64, data []byte, err error) {
 
 // Put implements store.Cells.
 func (s *Store) Put(_ context.Context, table store.Table, cells []store.Cell) error {
-	for len(cells) > 0 {
-		shard := cells[0].Shard
-		var others []store.Cell
-		for _, cell := range cells {
-			if cell.Shard != shard {
-				others = append(others, cell)
-			}
+	for order := inKeyOrder(cells); len(order) > 0; {
+		end := 1
+		for end < len(order) && order[end].shard == order[0].shard {
+			end++
 		}
-		if err := s.putLane(lane{table, shard}, cells); err != nil {
+		if err := s.putLane(lane{table, order[0].shard}, cells, order[:end]); err != nil {
 			return err
 		}
-		cells = others
+		order = order[end:]
 	}
 	return nil
 }
 
-// putLane writes those of cells that are in the lane. Pebble keeps the last
+// putLane writes the cells that order names, all of one lane. Pebble keeps the last
 // write, not the highest version, and reading each cell first would double the
 // cost. So each lane records the highest version ever written to it, and only
 // cells at or below that mark, which means replays, are looked up.
-func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
+func (s *Store) putLane(l lane, cells []store.Cell, order []ranked) (err error) {
 	writer, _ := s.writers.LoadOrStore(l, new(sync.Mutex))
 	writer.(*sync.Mutex).Lock()
 	defer writer.(*sync.Mutex).Unlock()
@@ -141,18 +139,15 @@ func (s *Store) putLane(l lane, cells []store.Cell) (err error) {
 	}
 	const cellOverhead = 32
 	size := 2 * cellOverhead // the header and the mark
-	for i := range cells {
-		size += len(cells[i].Key) + len(cells[i].Data) + cellOverhead
+	for _, next := range order {
+		size += len(cells[next.place].Key) + len(cells[next.place].Data) + cellOverhead
 	}
 	batch := s.db.NewBatchWithSize(size)
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	highest := mark
 	var key, value []byte
-	for _, next := range inKeyOrder(cells) {
+	for _, next := range order {
 		cell := &cells[next.place]
-		if cell.Shard != l.shard {
-			continue
-		}
 		key = appendKey(key[:0], l.table, cell.Key, l.shard)
 		if cell.Version <= mark {
 			stored, err := s.versionOf(key)
